@@ -1,0 +1,35 @@
+/* The list of subcommands, which the linker gathers from their files. */
+#include "cmd/command.h"
+
+extern const struct command *const first_command[] __asm__("__start_flamecar_commands");
+extern const struct command *const commands_end[] __asm__("__stop_flamecar_commands");
+
+const struct option_group common_option_group = {
+    "General",
+    (const struct option_spec[]){
+        {"no-seccomp", 0, OPTION_FLAG, offsetof(struct common_options, no_seccomp),
+         .help = "do not confine flamecar to its list of system calls"},
+        {0},
+    },
+};
+
+size_t command_count(void)
+{
+    return (size_t)(commands_end - first_command);
+}
+
+static bool comes_before(const struct command *a, const struct command *b)
+{
+    return a->rank != b->rank ? a->rank < b->rank : strcmp(a->name, b->name) < 0;
+}
+
+const struct command *command_at(size_t position)
+{
+    for (const struct command *const *c = first_command;; c++) {
+        size_t earlier = 0;
+        for (const struct command *const *other = first_command; other < commands_end; other++)
+            earlier += comes_before(*other, *c);
+        if (earlier == position)
+            return *c;
+    }
+}

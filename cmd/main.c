@@ -1,0 +1,105 @@
+/* Picks the subcommand, parses its options, confines the process and reports the outcome. */
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "cmd/command.h"
+#include "sidecar/base/file.h"
+#include "sidecar/base/log.h"
+
+enum {
+    MAX_GROUPS = 16
+};
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < command_count(); i++)
+        if (strcmp(command_at(i)->name, name) == 0)
+            return command_at(i);
+    return NULL;
+}
+
+static int print(const struct buffer *text, struct error *err)
+{
+    if (text->failed)
+        return error_memory(err);
+    if (file_write_fd(STDOUT_FILENO, text->data, text->size) < 0)
+        return error_system(err, NULL, "write to standard output");
+    return 0;
+}
+
+static int print_help(const struct command *command, struct error *err)
+{
+    auto_buffer text = {0};
+    help_write(command, &text);
+    return print(&text, err);
+}
+
+static int check_operands(const struct command *command, const struct text_list *operands,
+                          struct error *err)
+{
+    if (operands->count >= command->min_operands && operands->count <= command->max_operands)
+        return 0;
+    int status =
+        error_usage(err, NULL, "too %s arguments for %s",
+                    operands->count < command->min_operands ? "few" : "many", command->name);
+    error_advise(err, "flamecar %s [OPTIONS] %s; `flamecar --help` lists the other commands",
+                 command->name, command->operands);
+    return status;
+}
+
+static int run(const struct command *command, int argc, char **argv, struct error *err)
+{
+    /* The common options follow the command's own, in one block. */
+    auto_free char *args = calloc(1, command->args_bytes + sizeof(struct common_options));
+    if (!args)
+        return error_memory(err);
+    struct option_use uses[MAX_GROUPS + 2] = {{&common_option_group, command->args_bytes}};
+    for (size_t i = 0; i < MAX_GROUPS && command->options[i].group; i++)
+        uses[i + 1] = command->options[i];
+
+    auto_done(text_list_done) struct text_list operands = {0};
+    int status = options_parse(uses, argc, argv, args, &operands, err);
+    if (status == 0)
+        status = check_operands(command, &operands, err);
+
+    if (status > 0)
+        status = print_help(command, err);
+    else if (status == 0)
+        status = command->run(args, &operands, err);
+    else if (command->misconfigured)
+        status = command->misconfigured(args, err);
+    options_done(uses, args);
+    return status;
+}
+
+static int dispatch(int argc, char **argv, struct error *err)
+{
+    const char *word = argc > 1 ? argv[1] : "";
+    auto_buffer text = {0};
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+        return print_help(argc > 2 ? find_command(argv[2]) : NULL, err);
+    if (strcmp(word, "--version") == 0) {
+        buffer_add_text(&text, "flamecar " FLAMECAR_VERSION "\n");
+        return print(&text, err);
+    }
+    if (strcmp(word, "--reference") == 0) {
+        help_write_reference(&text);
+        return print(&text, err);
+    }
+    const struct command *command = find_command(word);
+    return command ? run(command, argc - 1, argv + 1, err) : run(command_at(0), argc, argv, err);
+}
+
+int main(int argc, char **argv)
+{
+    /* First of all: an application with our uid could otherwise read our memory and secrets. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(SIGPIPE, SIG_IGN);
+
+    struct error err = {0};
+    if (dispatch(argc, argv, &err) >= 0)
+        return 0;
+    if (*err.cause)
+        log_error(&err);
+    return err.usage ? 2 : 1;
+}

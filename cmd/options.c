@@ -1,0 +1,181 @@
+#include "cmd/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "sidecar/base/clock.h"
+
+enum {
+    MAX_OPTIONS = 128,
+    FIRST_LONG_CODE = 256
+};
+
+/* A command's options, flattened. */
+struct slot {
+    const struct option_spec *spec;
+    void *value;
+    bool given;
+};
+
+static size_t flatten(const struct option_use *uses, void *args, struct slot *slots)
+{
+    size_t count = 0;
+    for (; uses->group; uses++)
+        for (const struct option_spec *s = uses->group->specs; s->name && count < MAX_OPTIONS; s++)
+            slots[count++] = (struct slot){s, (char *)args + uses->offset + s->offset, false};
+    return count;
+}
+
+const char *option_variable(const struct option_spec *spec, char out[static OPTION_VARIABLE_BYTES])
+{
+    snprintf(out, OPTION_VARIABLE_BYTES, "FLAMECAR_%s", spec->name);
+    for (char *c = out; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+    return out;
+}
+
+static int set_flag(bool *value, const char *text, struct error *err)
+{
+    static const char *const words[] = {"false", "true", "0", "1", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2;
+            return 0;
+        }
+    }
+    return error_usage(err, "use true or false", "'%s' is not a yes or a no", text);
+}
+
+static int set_number(double *value, const char *text, struct error *err)
+{
+    char *end;
+    *value = strtod(text, &end);
+    if (end == text || *end || !isfinite(*value) || *value < 0)
+        return error_usage(err, "write it like 0.5", "'%s' is not a number of 0 or more", text);
+    return 0;
+}
+
+static int set_quantity(const struct option_spec *spec, uint64_t *value, const char *text,
+                        struct error *err)
+{
+    bool is_time = spec->type == OPTION_DURATION || spec->type == OPTION_INTERVAL;
+    if (is_time && !text_to_duration(text, spec->type == OPTION_DURATION ? NS_PER_S : 1, value))
+        return error_usage(err, "write it like 10ms, 30s or 5m", "'%s' is not a time", text);
+    if (spec->type == OPTION_SIZE && !text_to_size(text, value))
+        return error_usage(err, "write it like 512k or 32M", "'%s' is not a size", text);
+    if (spec->type == OPTION_COUNT && !text_to_count(text, value))
+        return error_usage(err, NULL, "'%s' is not a whole number", text);
+    if (!spec->max || (*value >= spec->min && *value <= spec->max))
+        return 0;
+
+    int status = error_usage(err, NULL, "'%s' is out of range", text);
+    char min[TEXT_DURATION_BYTES], max[TEXT_DURATION_BYTES];
+    if (is_time)
+        error_advise(err, "choose from %s to %s; a number with no unit means %s",
+                     text_from_duration(spec->min, min), text_from_duration(spec->max, max),
+                     spec->type == OPTION_DURATION ? "seconds" : "nanoseconds");
+    else
+        error_advise(err, "choose from %" PRIu64 " to %" PRIu64, spec->min, spec->max);
+    return status;
+}
+
+static int set_value(const struct slot *slot, const char *text, struct error *err)
+{
+    switch (slot->spec->type) {
+    case OPTION_FLAG:
+        return set_flag(slot->value, text, err);
+    case OPTION_TEXT:
+        *(const char **)slot->value = text;
+        return 0;
+    case OPTION_LIST:
+        return text_list_add(slot->value, text, strlen(text)) ? 0 : error_memory(err);
+    case OPTION_NUMBER:
+        return set_number(slot->value, text, err);
+    default:
+        return set_quantity(slot->spec, slot->value, text, err);
+    }
+}
+
+/* An empty variable counts as unset, since manifests often leave one blank. */
+static int set_from_environment(const struct slot *slot, struct error *err)
+{
+    char variable[OPTION_VARIABLE_BYTES];
+    const char *text = getenv(option_variable(slot->spec, variable));
+    if (!text || !*text)
+        return slot->spec->fallback ? set_value(slot, slot->spec->fallback, err) : 0;
+    if (slot->spec->type != OPTION_LIST)
+        return set_value(slot, text, err) < 0 ? error_wrap(err, "%s", variable) : 0;
+    while (*(text += strspn(text, "\r\n"))) {
+        size_t length = strcspn(text, "\r\n");
+        if (!text_list_add(slot->value, text, length))
+            return error_memory(err);
+        text += length;
+    }
+    return 0;
+}
+
+static int refuse(int code, char **argv, struct error *err)
+{
+    /* Only the option's name: what follows an = may be a secret. */
+    char letter[] = {'-', (char)optopt, 0};
+    const char *word = optopt && optopt < FIRST_LONG_CODE ? letter : argv[optind - 1];
+    int length = (int)strcspn(word, "=");
+    return error_usage(err, "--help lists the options", "%s %.*s",
+                       code == ':' ? "a value must follow" : "unknown option", length, word);
+}
+
+static int parse_flags(struct slot *slots, size_t count, int argc, char **argv, struct error *err)
+{
+    struct option longs[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
+    char letters[2 * MAX_OPTIONS + 3] = ":h", *next_letter = letters + 2;
+    for (size_t i = 0; i < count; i++) {
+        const struct option_spec *spec = slots[i].spec;
+        bool flag = spec->type == OPTION_FLAG;
+        longs[i + 1] = (struct option){spec->name, flag ? optional_argument : required_argument,
+                                       NULL, FIRST_LONG_CODE + (int)i};
+        if (spec->letter)
+            next_letter += sprintf(next_letter, flag ? "%c" : "%c:", spec->letter);
+    }
+
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+        if (code == 'h')
+            return 1;
+        size_t i = 0;
+        while (i < count && code != FIRST_LONG_CODE + (int)i && code != slots[i].spec->letter)
+            i++;
+        if (i == count)
+            return refuse(code, argv, err);
+        slots[i].given = true;
+        if (set_value(&slots[i], optarg ? optarg : "true", err) < 0)
+            return error_wrap(err, "--%s", slots[i].spec->name);
+    }
+    return 0;
+}
+
+int options_parse(const struct option_use *uses, int argc, char **argv, void *args,
+                  struct text_list *operands, struct error *err)
+{
+    struct slot slots[MAX_OPTIONS];
+    size_t count = flatten(uses, args, slots);
+    int status = parse_flags(slots, count, argc, argv, err);
+    for (size_t i = 0; i < count && status == 0; i++)
+        if (!slots[i].given)
+            status = set_from_environment(&slots[i], err);
+    for (int i = optind; i < argc && status == 0; i++)
+        if (!text_list_add(operands, argv[i], strlen(argv[i])))
+            status = error_memory(err);
+    return status;
+}
+
+void options_done(const struct option_use *uses, void *args)
+{
+    struct slot slots[MAX_OPTIONS];
+    for (size_t i = flatten(uses, args, slots); i--;)
+        if (slots[i].spec->type == OPTION_LIST)
+            text_list_done(slots[i].value);
+}

@@ -1,0 +1,70 @@
+#include "sidecar/base/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+static int fail(int code)
+{
+    errno = code;
+    return -code;
+}
+
+int file_read_fd(int fd, size_t limit_bytes, struct buffer *out)
+{
+    for (size_t start = out->size; out->size - start <= limit_bytes;) {
+        if (!buffer_reserve(out, 4095))
+            return fail(ENOMEM);
+        ssize_t got =
+            TEMP_FAILURE_RETRY(read(fd, out->data + out->size, out->capacity - out->size - 1));
+        if (got <= 0)
+            return got < 0 ? -errno : 0;
+        out->size += (size_t)got;
+    }
+    return fail(EFBIG);
+}
+
+int file_read(int dir_fd, const char *path, size_t limit_bytes, struct buffer *out)
+{
+    auto_close int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : file_read_fd(fd, limit_bytes, out);
+}
+
+int file_write_fd(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = write(fd, (const char *)bytes + done, size - done);
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno == EAGAIN) /* an inherited pipe that someone made non-blocking */
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return -errno;
+    }
+    return 0;
+}
+
+int file_replace(int dir_fd, const char *path, mode_t mode, const void *bytes, size_t size)
+{
+    uint64_t unique;
+    if (getrandom(&unique, sizeof unique, 0) < 0)
+        return -errno;
+    char temporary[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+    if (snprintf(temporary, sizeof temporary, "%.*s.flamecar-%016" PRIx64 ".tmp",
+                 slash ? (int)(slash - path + 1) : 0, path, unique) >= (int)sizeof temporary)
+        return fail(ENAMETOOLONG);
+
+    auto_close int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return -errno;
+    if (file_write_fd(fd, bytes, size) == 0 && fsync(fd) == 0 &&
+        renameat(dir_fd, temporary, dir_fd, path) == 0)
+        return 0;
+    int code = errno;
+    unlinkat(dir_fd, temporary, 0);
+    return fail(code);
+}

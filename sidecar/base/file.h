@@ -1,0 +1,20 @@
+/* Whole-file reads and writes. These return 0 or a negative errno, and leave errno set to match;
+ * the caller knows what the file is for and words the error. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "sidecar/base/buffer.h"
+
+/* Appends everything up to end of file. -EFBIG past limit_bytes. */
+must_use int file_read_fd(int fd, size_t limit_bytes, struct buffer *out);
+
+/* The same for a path relative to dir_fd. */
+must_use int file_read(int dir_fd, const char *path, size_t limit_bytes, struct buffer *out);
+
+must_use int file_write_fd(int fd, const void *bytes, size_t size);
+
+/* Writes a hidden file beside `path`, syncs it and renames it into place, so that readers see
+ * all or nothing. `mode` is subject to the umask. */
+must_use int file_replace(int dir_fd, const char *path, mode_t mode, const void *bytes,
+                          size_t size);

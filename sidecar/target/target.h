@@ -1,0 +1,52 @@
+/* JVMs that we can see, and the way into one: its files, its attach listener, its container.
+ *
+ * Everything read from a target is untrusted. A target is used by one thread at a time; where we
+ * must take its ids to reach it, only the calling thread does, and only for that call. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "sidecar/base/error.h"
+
+struct target;
+
+/* Finds the one JVM that `selector` names: a pid, a main class or a container name; NULL and "jps"
+ * mean the only one. Several matches are an error that lists them. */
+must_use int target_select(const char *selector, struct target **ret_target, struct error *err);
+void target_free(struct target *target);
+DEFINE_CLEANUP(struct target *, target_free)
+#define auto_target auto_done(target_freep) struct target
+
+/* In our pid namespace. */
+pid_t target_pid(const struct target *target);
+
+/* A pidfd, readable once the JVM has exited. The target keeps it. */
+int target_exit_fd(const struct target *target);
+
+/* A new object, with what is known of: pid, nspid, uid, user, version, main_class, container,
+ * pod, namespace, node. Never program arguments, properties or environment. */
+json_t *target_identity(const struct target *target);
+
+/* These open read-only and return an fd or a negative errno: /proc/PID/name, and a regular file by
+ * its absolute path in the target's root. */
+int target_open_proc(struct target *target, const char *name);
+int target_open_file(struct target *target, const char *path);
+
+/* Copies `library` into the target under a name that ends "flamecar-HASH.so", and has the JVM load
+ * it. Agent_OnAttach receives the path of a SOCK_SEQPACKET unix socket, connects to it before it
+ * returns, and returns 0, or the errno that stopped it. *ret_socket is our end of that connection,
+ * checked to come from the target. The socket's path is removed again. */
+must_use int target_connect_agent(struct target *target, const void *library, size_t size_bytes,
+                                  int *ret_socket, struct error *err);
+
+/* What the kernel has counted so far. Readable after the JVM's death for as long as its cgroup
+ * lasts; after that, and for anything unknown, fields keep their last values, at first 0. */
+struct target_usage {
+    uint64_t container_cpu_ns, throttled_ns, periods, throttled_periods;
+    uint64_t cpu_limit_millicores; /* 0: no limit */
+    uint64_t working_set_bytes, memory_limit_bytes, oom_kills;
+};
+
+const struct target_usage *target_usage(struct target *target);
