@@ -4,12 +4,14 @@
  * the target lives, so names can be found after it has died. One thread at a time. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "agent/wire.h"
 #include "sidecar/base/error.h"
 
-/* One ELF file, or the vDSO. Lives as long as its native_map. */
+/* One ELF file, or the vDSO. Lives as long as its native_map, but only the 16 files unloaded most
+ * recently keep their symbols and rules. */
 struct native_file;
 
 struct native_mapping {
@@ -28,6 +30,10 @@ must_use int native_map_new(int maps_fd, native_open_fn *open_file, void *contex
                             struct native_map **ret_map, struct error *err);
 void native_map_free(struct native_map *map);
 
+/* Lets the map reach libraries that were deleted after loading, as unpacked JNI libraries are.
+ * open_proc takes a name under /proc/PID, such as "mem", and the context above. */
+void native_map_use_proc(struct native_map *map, native_open_fn *open_proc);
+
 /* Reads the mappings again. A dead target keeps the ones it had. A file that cannot be read, or is
  * no longer the one mapped, gets a native_file with a name but no symbols or rules. */
 must_use int native_map_refresh(struct native_map *map, struct error *err);
@@ -41,7 +47,7 @@ const char *native_file_name(const struct native_file *file);
 
 /* The raw name of the function that covers this file address, valid until the next call. Never a
  * neighbour's: with no symbol it is "libfoo.so+0x1a40", by the function's start where the unwind
- * data gives one, so that its samples merge. */
+ * data gives one, so that its samples merge. A PLT entry is its target's name and "@plt". */
 const char *native_file_symbol(struct native_file *file, uint64_t address);
 
 /* Eight bytes that the file maps read-only and that tell it from other files, normally from its

@@ -1,0 +1,24 @@
+/* Function names in one ELF file. Only an index stays in memory; names are read when asked for. */
+#pragma once
+
+#include "sidecar/native/image.h"
+#include "sidecar/native/ranges.h"
+
+#define SYMBOL_NAME_BYTES 2048 /* longer names are cut */
+
+/* Each index is built on first use. */
+struct symbols {
+    const struct image *image;
+    const struct image *debug; /* the separate file that has its .symtab, or NULL */
+    struct ranges named;       /* the value is the name's offset */
+    struct ranges functions;   /* from the unwind data */
+    bool has_named, has_functions;
+};
+
+void symbols_done(struct symbols *symbols);
+
+/* Writes the name of the function or PLT entry that covers the address, if there is one. */
+bool symbols_name(struct symbols *symbols, uint64_t address, char out[static SYMBOL_NAME_BYTES]);
+
+/* Where the function round the address starts; the address itself if that is unknown. */
+uint64_t symbols_function_start(struct symbols *symbols, uint64_t address);
