@@ -3,6 +3,7 @@
 NATIVE_SAMPLES := $(BUILD)/tests/native
 NATIVE_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/native_*_test.c))
 NATIVE_TEST_FLAGS := -DNATIVE_SAMPLES='"$(abspath $(NATIVE_SAMPLES))"'
+TIDY_FLAGS += $(NATIVE_TEST_FLAGS)
 
 $(NATIVE_TESTS:=.o): SIDECAR_FLAGS += $(NATIVE_TEST_FLAGS)
 $(NATIVE_TESTS): | $(patsubst %,$(NATIVE_SAMPLES)/%.so,full ibt no-id full-stripped no-id-stripped)

@@ -3,7 +3,7 @@
 
 #include "sidecar/base/buffer.h"
 
-/* Eight times as many functions as libjvm has. Any more stay nameless. */
+/* Ten times as many functions as libjvm has. Any more stay nameless. */
 #define RANGES_MAX 500000
 
 struct range {

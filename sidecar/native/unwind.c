@@ -6,10 +6,10 @@
 
 #include "sidecar/native/processor.h"
 
-/* libjvm has 2 MB of .eh_frame, 3 common entries and 400,000 rows. */
+/* libjvm has 1.5 MB of .eh_frame and 150,000 rows. */
 #define SECTION_MAX_BYTES (16 << 20)
 #define COMMON_ENTRIES_MAX 256
-#define ROWS_MAX 2000000
+#define ROWS_MAX 1500000
 #define FUNCTION_ALIGNMENT 16
 
 struct common_entry {
