@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "sidecar/base/error.h"
+#include "sidecar/profile/intern.h"
 
 enum frame_kind {
     FRAME_JAVA, /* tier unknown, as in most imported files */
@@ -51,13 +52,30 @@ enum sample_flag {
     SAMPLE_SYNTHETIC = 4, /* stands for time that no walk saw; not counted in `samples` */
 };
 
+/* What a thread was doing, for wall-clock samples. */
+enum thread_state {
+    STATE_UNKNOWN,
+    STATE_RUNNING,
+    STATE_RUNNABLE, /* waiting for a CPU */
+    STATE_BLOCKED,  /* entering a monitor */
+    STATE_WAITING,  /* in Object.wait */
+    STATE_PARKED,
+    STATE_SLEEPING,
+    STATE_IO,
+    STATE_KINDS,
+};
+
 struct sample {
     uint64_t time_ns; /* Unix time; 0 if unknown */
     uint64_t weight;  /* ns or bytes */
     uint32_t stack;
-    uint32_t thread; /* 0 if unknown */
-    uint8_t event;   /* enum event */
-    uint8_t flags;   /* enum sample_flag */
+    uint32_t thread;  /* 0 if unknown */
+    uint8_t event;    /* enum event */
+    uint8_t flags;    /* enum sample_flag */
+    uint8_t state;    /* enum thread_state */
+    uint32_t source;  /* in a merged profile, the replica it came from; otherwise 0 */
+    uint32_t count;   /* how many like samples it stands for; 0 is stored as 1 */
+    uint32_t objects; /* how many allocations the weight stands for; 0 if unknown */
 };
 
 struct thread {
@@ -72,6 +90,14 @@ enum series {
     SERIES_MEMORY_BYTES, /* the container's working set */
     SERIES_GC_PAUSE_NS,
     SERIES_HEAP_BYTES,
+    SERIES_RUN_QUEUE_NS,
+    SERIES_SAFEPOINT_NS,
+    SERIES_METASPACE_BYTES,
+    SERIES_CODE_CACHE_BYTES,
+    SERIES_RESIDENT_BYTES,
+    SERIES_PAGE_CACHE_BYTES,
+    SERIES_MEMORY_LIMIT_BYTES,
+    SERIES_THREADS,
     SERIES_KINDS,
 };
 
@@ -87,10 +113,19 @@ struct summary {
     uint64_t samples, dropped, broken, imprecise;
     uint64_t handler_ns; /* over all samples: sample_ns_avg is this by `samples` */
     uint64_t cpu_ns_sampled, cpu_ns_kernel, throttled_ns;
-    char partial[160]; /* why the capture ended early; empty if it is whole */
-    char reason[160];  /* why it was taken: "on-demand", "schedule", ... */
-    json_t *target;    /* object, owned, never NULL: see target_identity */
-    json_t *labels;    /* object of strings, owned, never NULL */
+    char partial[160];      /* why the capture ended early; empty if it is whole */
+    char reason[160];       /* why it was taken: "on-demand", "schedule", ... */
+    json_t *target;         /* object, owned, never NULL: see target_identity */
+    json_t *labels;         /* object of strings, owned, never NULL */
+    uint64_t resolution_ns; /* samples this close in time may have been merged; 0 if none were */
+    uint64_t covered_ns;    /* in a merged profile, the sum of the durations: see summary.h */
+    bool unitless;          /* weights are bare counts times UNITLESS_INTERVAL, not ns or bytes */
+};
+
+enum {
+    UNITLESS_INTERVAL = 10000, /* leaves room for fractional counts */
+    PROFILE_MAX_DEPTH = 65000,
+    PROFILE_MAX_STRING_BYTES = 1 << 20,
 };
 
 struct profile;
@@ -112,3 +147,58 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 uint32_t profile_add_thread(struct profile *profile, struct thread thread);
 void profile_add_sample(struct profile *profile, struct sample sample);
 void profile_add_point(struct profile *profile, struct point point);
+/* A replica, such as a pod, by name. Source 0 is the profile's own target. */
+uint32_t profile_add_source(struct profile *profile, uint32_t name);
+
+static inline uint32_t profile_add_text(struct profile *profile, const char *text)
+{
+    return profile_add_string(profile, text, strlen(text));
+}
+
+/* A frame with only a name, such as a FRAME_NOTE. */
+uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum frame_kind kind);
+
+/* Keeps the profile near limit_bytes however much is added, with every total intact. Ids stay
+ * valid. Like samples merge into time buckets that widen as needed; when time has no more to give,
+ * threads merge; and stacks that find no room are cut to their leaf under [profile full]. */
+void profile_aggregate(struct profile *profile, size_t limit_bytes);
+
+/* An estimate of the memory that the profile holds. */
+size_t profile_bytes(const struct profile *profile);
+
+/* Reading. Ids run from 0 to the count less one; id 0 is always the empty one. Pointers are valid
+ * until the next addition. */
+const struct summary *profile_get_summary(const struct profile *profile);
+uint32_t profile_string_count(const struct profile *profile);
+uint32_t profile_frame_count(const struct profile *profile);
+uint32_t profile_stack_count(const struct profile *profile);
+uint32_t profile_thread_count(const struct profile *profile);
+uint32_t profile_source_count(const struct profile *profile);
+
+/* Followed by a NUL, but may hold NULs too. ret_size may be NULL. */
+const char *profile_string(const struct profile *profile, uint32_t id, size_t *ret_size);
+struct frame profile_frame(const struct profile *profile, uint32_t id);
+const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *ret_depth);
+struct thread profile_thread(const struct profile *profile, uint32_t id);
+/* The source's name, a string. */
+uint32_t profile_source(const struct profile *profile, uint32_t id);
+/* In the order added, which need not be the order of time. */
+const struct sample *profile_samples(const struct profile *profile, size_t *ret_count);
+const struct point *profile_points(const struct profile *profile, size_t *ret_count);
+
+/* A bit, 1 << event, for each event that has samples. */
+unsigned profile_events(const struct profile *profile);
+/* The first event that has samples, else the first with an interval, else EVENT_CPU. */
+enum event profile_main_event(const struct profile *profile);
+uint64_t profile_total(const struct profile *profile, enum event event);
+
+/* Multiplies one event's weights, and its interval, by `factor`. */
+void profile_scale(struct profile *profile, enum event event, double factor);
+
+/* Names, as options and reports spell them. */
+const char *event_name(enum event event);
+bool event_is_bytes(enum event event);
+const char *thread_state_name(enum thread_state state);
+const char *series_name(enum series series);
+/* True for a level, such as memory; false for an amount that adds up over time. */
+bool series_is_level(enum series series);

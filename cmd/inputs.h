@@ -1,0 +1,24 @@
+/* The saved profiles that convert and diff read. */
+#pragma once
+
+#include "cmd/output.h"
+
+struct input_options {
+    const char *events; /* -e, or NULL */
+};
+
+extern const struct option_group input_option_group;
+
+/* Bits of 1 << event; 0 without -e. */
+must_use int inputs_events(const struct input_options *options, unsigned *ret_events,
+                           struct error *err);
+
+/* Reads and merges files, folders and "-", which is standard input. */
+must_use int inputs_load(char *const *operands, size_t count, struct profile **ret_profile,
+                         struct error *err);
+
+/* Fails, naming the events that there are, unless the profile has one of those wanted. */
+must_use int inputs_check_events(const struct profile *profile, unsigned wanted, struct error *err);
+
+/* Appends "cpu, alloc". */
+void inputs_add_event_names(struct buffer *out, unsigned events);

@@ -1,0 +1,142 @@
+#include "cmd/output.h"
+
+#include "cmd/output_file.h"
+#include "sidecar/base/log.h"
+
+#define AT(field) offsetof(struct output_options, field)
+
+const struct option_group output_option_group = {
+    "Output",
+    (const struct option_spec[]){
+        {"file", 'f', OPTION_LIST, AT(files), "FILE",
+         .help = "write here, not to standard output; %p is the pid, %t the time"},
+        {"output", 'o', OPTION_TEXT, AT(format), "FORMAT",
+         .help = "html, svg, collapsed, jfr, pprof, json, or any of text, flat, graph, tree, "
+                 "traces; by default the file's extension, else text"},
+        {"summary", 0, OPTION_TEXT, AT(summary), "FILE",
+         .help = "also write how far the profile can be trusted, as JSON"},
+        {"threads", 't', OPTION_FLAG, AT(report.view.threads), .help = "split stacks by thread"},
+        {"pools", 0, OPTION_FLAG, AT(report.view.pools),
+         .help = "split by thread pool: pool-1-thread-17 joins pool-1-thread-*"},
+        {"states", 0, OPTION_FLAG, AT(report.view.states),
+         .help = "end wall-clock stacks with the thread's state"},
+        {"include", 'I', OPTION_LIST, AT(report.view.include), "PATTERN",
+         .help = "keep only stacks with a matching frame, such as 'com.acme.*'"},
+        {"exclude", 'X', OPTION_LIST, AT(report.view.exclude), "PATTERN",
+         .help = "leave out stacks with a matching frame"},
+        {"only-threads", 0, OPTION_LIST, AT(report.view.only_threads), "PATTERN",
+         .help = "keep only threads with a matching name"},
+        {"total", 0, OPTION_FLAG, AT(report.total),
+         .help = "print nanoseconds or bytes in place of sample counts"},
+        {"reverse", 0, OPTION_FLAG, AT(report.reverse), .help = "merge stacks from the leaf"},
+        {"title", 0, OPTION_TEXT, AT(report.title), "TEXT", .help = "the report's title"},
+        {"width", 0, OPTION_COUNT, AT(report.width), "PIXELS", "1200", 200, 100000,
+         "the width of an SVG"},
+        {"minwidth", 0, OPTION_NUMBER, AT(report.minwidth), "PERCENT",
+         .help = "leave narrower frames out of an SVG or a tree"},
+        {"top", 0, OPTION_COUNT, AT(report.top), "N", .help = "rows in a text report"},
+        {"raw-names", 0, OPTION_FLAG, AT(report.view.names.raw),
+         .help = "keep mangled and generated names, and method-handle frames"},
+        {"simple", 0, OPTION_FLAG, AT(report.view.names.simple), .help = "leave out packages"},
+        {"signatures", 0, OPTION_FLAG, AT(report.view.names.signatures),
+         .help = "show parameter types"},
+        {"lines", 0, OPTION_FLAG, AT(report.view.names.lines), .help = "show line numbers"},
+        {"annotate", 0, OPTION_FLAG, AT(report.view.names.annotate),
+         .help =
+             "mark frames: _[j] compiled, _[i] inlined, _[0] interpreted, _[1] C1, _[k] kernel"},
+        {0},
+    },
+};
+
+/* One file to write. */
+struct destination {
+    const char *path, *format;
+};
+
+static size_t destination_count(const struct output_options *options)
+{
+    return (options->files.count ?: 1) + (options->summary != NULL);
+}
+
+static struct destination destination_at(const struct output_options *options, size_t position)
+{
+    if (position == (options->files.count ?: 1))
+        return (struct destination){options->summary, "json"};
+    return (struct destination){options->files.count ? options->files.items[position] : "-",
+                                options->format};
+}
+
+static int check(const struct output_options *options, bool diff, struct error *err)
+{
+    if (options->report.minwidth > 100)
+        return error_usage(err, "choose from 0 to 100", "--minwidth is a percentage");
+    for (size_t i = 0; i < destination_count(options); i++) {
+        struct destination to = destination_at(options, i);
+        struct format_choice choice;
+        if (format_choose(to.format, to.path, &choice, err) < 0 ||
+            (diff && format_check_diff(&choice, err) < 0) ||
+            output_file_check(to.path, choice.format, err) < 0)
+            return error_status(err);
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(to.path, "-") != 0 && strcmp(to.path, destination_at(options, j).path) == 0)
+                return error_usage(err, "give each output its own file", "%s is named twice",
+                                   to.path);
+    }
+    return 0;
+}
+
+int output_check(const struct output_options *options, struct error *err)
+{
+    return check(options, false, err);
+}
+
+int output_check_diff(const struct output_options *options, struct error *err)
+{
+    return check(options, true, err);
+}
+
+static int deliver_one(const struct output_options *options, struct destination to,
+                       const struct profile *before, const struct profile *profile,
+                       bool *stdout_is_free, struct error *err)
+{
+    struct format_choice choice;
+    auto_buffer report = {0};
+    auto_buffer path = {0};
+    if (format_choose(to.format, to.path, &choice, err) < 0 ||
+        (before ? format_render_diff(&choice, before, profile, &options->report, &report, err)
+                : format_render(&choice, profile, &options->report, &report, err)) < 0)
+        return error_status(err);
+    output_file_expand(&path, to.path, profile_get_summary(profile));
+    if (path.failed)
+        return error_memory(err);
+    if (output_file_write(buffer_text(&path), &report, err) == 0)
+        return 0;
+    output_file_rescue(choice.format, &report, stdout_is_free, err);
+    return error_status(err);
+}
+
+int output_deliver_diff(const struct output_options *options, const struct profile *before,
+                        const struct profile *after, struct error *err)
+{
+    bool stdout_is_free = true;
+    for (size_t i = 0; i < destination_count(options); i++)
+        stdout_is_free &= !output_file_is_stdout(destination_at(options, i).path);
+    int status = 0;
+    for (size_t i = 0; i < destination_count(options); i++) {
+        struct error failure;
+        if (deliver_one(options, destination_at(options, i), before, after, &stdout_is_free,
+                        &failure) == 0)
+            continue;
+        if (status < 0)
+            log_error(err);
+        *err = failure;
+        status = error_status(err);
+    }
+    return status;
+}
+
+int output_deliver(const struct output_options *options, const struct profile *profile,
+                   struct error *err)
+{
+    return output_deliver_diff(options, NULL, profile, err);
+}

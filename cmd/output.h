@@ -1,0 +1,29 @@
+/* Where a command's report goes: files, or standard output. */
+#pragma once
+
+#include "cmd/options.h"
+#include "sidecar/format/format.h"
+
+struct output_options {
+    struct text_list files; /* -f */
+    const char *format;     /* -o, or NULL */
+    const char *summary;    /* --summary, or NULL */
+    struct report_options report;
+};
+
+extern const struct option_group output_option_group;
+
+/* Call before profiling: refuses an unknown format, a path that cannot be written, and a binary
+ * format on a terminal. Creates nothing. */
+must_use int output_check(const struct output_options *options, struct error *err);
+
+/* Writes each file, or standard output if there is none, and the summary. %p and %t in a path are
+ * the target's pid and the profile's start. A failure does not stop the other files, and what
+ * could not be written is saved somewhere else, which the error names. */
+must_use int output_deliver(const struct output_options *options, const struct profile *profile,
+                            struct error *err);
+
+/* The same, for a comparison. */
+must_use int output_check_diff(const struct output_options *options, struct error *err);
+must_use int output_deliver_diff(const struct output_options *options, const struct profile *before,
+                                 const struct profile *after, struct error *err);

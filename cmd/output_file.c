@@ -1,0 +1,187 @@
+#include "cmd/output_file.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "sidecar/base/clock.h"
+#include "sidecar/base/file.h"
+#include "sidecar/base/log.h"
+
+enum {
+    MAX_LINKS = 40
+};
+
+static const char write_remedy[] =
+    "choose a folder that exists and that you can write to, or leave out -f and redirect standard "
+    "output";
+
+/* The descriptor that a path names, or -1. Reopening one would lose its position, and /proc/self/fd
+ * is closed to a process that is not dumpable. */
+static int descriptor_of(const char *path)
+{
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    uint64_t fd;
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (strncmp(path, folders[i], strlen(folders[i])) == 0 &&
+            text_to_count(path + strlen(folders[i]), &fd) && fd <= INT_MAX)
+            return (int)fd;
+    return -1;
+}
+
+bool output_file_is_stdout(const char *path)
+{
+    return descriptor_of(path) == STDOUT_FILENO;
+}
+
+void output_file_expand(struct buffer *out, const char *pattern, const struct summary *summary)
+{
+    for (const char *c = pattern; *c; c++) {
+        if (c[0] != '%' || !c[1] || !strchr("pt%", c[1])) {
+            buffer_add_byte(out, (uint8_t)*c);
+        } else if (*++c == 'p') {
+            buffer_printf(out, "%lld", json_integer_value(json_object_get(summary->target, "pid")));
+        } else if (*c == 't') {
+            time_t seconds = (time_t)((summary->start_ns ?: clock_real_ns()) / NS_PER_S);
+            struct tm parts;
+            char text[CLOCK_TEXT_BYTES];
+            strftime(text, sizeof text, "%Y%m%d-%H%M%S", gmtime_r(&seconds, &parts));
+            buffer_add_text(out, text);
+        } else {
+            buffer_add_byte(out, '%');
+        }
+    }
+}
+
+/* Follows symlinks in the last component, even to a file that does not exist yet. */
+static int follow_links(const char *path, char out[static PATH_MAX])
+{
+    errno = ENAMETOOLONG;
+    if (snprintf(out, PATH_MAX, "%s", path) >= PATH_MAX)
+        return -1;
+    /* The kernel gets to refuse first, as it does for a stranger's link in /tmp. */
+    struct stat status;
+    if (stat(path, &status) < 0 && errno != ENOENT)
+        return -1;
+    for (int links = 0; links < MAX_LINKS; links++) {
+        char target[PATH_MAX];
+        ssize_t length = readlink(out, target, sizeof target);
+        if (length <= 0)
+            return 0;
+        const char *slash = strrchr(out, '/');
+        size_t keep = slash && *target != '/' ? (size_t)(slash + 1 - out) : 0;
+        errno = ENAMETOOLONG;
+        if (keep + (size_t)length >= PATH_MAX)
+            return -1;
+        memcpy(out + keep, target, (size_t)length);
+        out[keep + (size_t)length] = 0;
+    }
+    errno = ELOOP;
+    return -1;
+}
+
+static int check_writable(const char *path)
+{
+    struct stat status;
+    char real[PATH_MAX];
+    bool exists = stat(path, &status) == 0;
+    if (exists ? S_ISDIR(status.st_mode) : *path && path[strlen(path) - 1] == '/') {
+        errno = EISDIR;
+        return -1;
+    }
+    if (exists || !*path)
+        return access(path, W_OK);
+    return follow_links(path, real) < 0 ? -1 : access(dirname(real), W_OK | X_OK);
+}
+
+int output_file_check(const char *pattern, const struct format *format, struct error *err)
+{
+    int fd = descriptor_of(pattern);
+    if (fd >= 0 && format->binary && isatty(fd))
+        return error_usage(err, "write it to a file with -f or >; with kubectl exec, leave out -t",
+                           "%s is a binary format, and the output is a terminal", format->name);
+    if (fd >= 0)
+        return fcntl(fd, F_GETFD) < 0 ? error_system(err, NULL, "cannot write %s", pattern) : 0;
+    auto_buffer path = {0};
+    output_file_expand(&path, pattern, &(struct summary){0});
+    if (check_writable(buffer_text(&path)) < 0)
+        return error_system(err, write_remedy, "cannot write %s", pattern);
+    return 0;
+}
+
+static int write_in_place(const char *path, const struct buffer *report)
+{
+    auto_close int fd = open(path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
+    return fd < 0 ? -1 : file_write_fd(fd, report->data, report->size);
+}
+
+static void announce(const char *path)
+{
+    if (getenv("KUBERNETES_SERVICE_HOST"))
+        log_info("wrote %s inside this container. To get a report onto your own machine, leave out "
+                 "-f and redirect it:\n  kubectl exec POD -c flamecar -- flamecar record -o html > "
+                 "cpu.html\nor, for this file:\n  kubectl exec POD -c flamecar -- flamecar convert "
+                 "%s -o html > cpu.html",
+                 path, path);
+    else
+        log_info("wrote %s", path);
+}
+
+int output_file_write(const char *path, const struct buffer *report, struct error *err)
+{
+    int fd = descriptor_of(path);
+    if (fd >= 0) {
+        /* A reader that has seen enough, such as head, is no failure. */
+        if (file_write_fd(fd, report->data, report->size) < 0 && errno != EPIPE)
+            return error_system(err, NULL, "cannot write %s",
+                                fd == STDOUT_FILENO ? "to standard output" : path);
+        return 0;
+    }
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        return write_in_place(path, report) < 0 ? error_system(err, NULL, "cannot write %s", path)
+                                                : 0;
+    char real[PATH_MAX];
+    int result = follow_links(path, real);
+    if (result == 0)
+        result = file_replace(AT_FDCWD, real, exists ? status.st_mode & 0777 : 0666, report->data,
+                              report->size);
+    /* A file mounted by itself, or in a folder that is not ours, cannot be renamed over. */
+    if (exists && (result == -EBUSY || result == -EACCES || result == -EROFS || result == -EPERM))
+        result = write_in_place(path, report);
+    if (result < 0)
+        return error_system(err, write_remedy, "cannot write %s", path);
+    announce(path);
+    return 0;
+}
+
+void output_file_rescue(const struct format *format, const struct buffer *report,
+                        bool *stdout_is_free, struct error *err)
+{
+    const char *const folders[] = {getenv("TMPDIR"), "/tmp", ".", "/dev/shm"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        char path[PATH_MAX];
+        if (!folders[i] || !*folders[i])
+            continue;
+        snprintf(path, sizeof path, "%s/flamecar-XXXXXX.%s", folders[i], format->extension);
+        auto_close int fd = mkostemps(path, (int)strlen(format->extension) + 1, O_CLOEXEC);
+        if (fd >= 0 && file_write_fd(fd, report->data, report->size) == 0) {
+            error_advise(err, "the report is saved as %s instead", path);
+            return;
+        }
+        if (fd >= 0)
+            unlink(path);
+    }
+    if (*stdout_is_free && !(format->binary && isatty(STDOUT_FILENO)) &&
+        file_write_fd(STDOUT_FILENO, report->data, report->size) == 0) {
+        *stdout_is_free = false;
+        error_advise(err, "the report went to standard output instead");
+    }
+}

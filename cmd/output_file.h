@@ -1,0 +1,18 @@
+/* Putting a finished report at a path that the user gave. "-" is standard output. */
+#pragma once
+
+#include "sidecar/format/format.h"
+
+bool output_file_is_stdout(const char *path);
+
+/* Appends the path with %p, %t and %% expanded. */
+void output_file_expand(struct buffer *out, const char *pattern, const struct summary *summary);
+
+must_use int output_file_check(const char *pattern, const struct format *format, struct error *err);
+
+/* Replaces a regular file atomically, through any symlinks; writes to anything else in place. */
+must_use int output_file_write(const char *path, const struct buffer *report, struct error *err);
+
+/* After a failed write: saves the report somewhere else, and names the place in the remedy. */
+void output_file_rescue(const struct format *format, const struct buffer *report,
+                        bool *stdout_is_free, struct error *err);

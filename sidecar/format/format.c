@@ -1,0 +1,167 @@
+#include "sidecar/format/format.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+#include "sidecar/format/table.h"
+
+static const struct report_options default_options;
+
+static bool has_word(const char *words, const char *word, size_t length)
+{
+    while (words && *words) {
+        size_t size = strcspn(words, " ");
+        if (size == length && strncasecmp(words, word, length) == 0)
+            return true;
+        words += size + (words[size] == ' ');
+    }
+    return false;
+}
+
+static const struct format *find_writer(const char *word, size_t length)
+{
+    for (const struct format *f = format_table; f->name; f++)
+        if (f->write && (has_word(f->name, word, length) || has_word(f->aliases, word, length) ||
+                         has_word(f->extension, word, length)))
+            return f;
+    return NULL;
+}
+
+/* Ends a usage error with the formats that would do. */
+static int list_formats(struct error *err, bool for_diff)
+{
+    auto_buffer names = {0};
+    for (const struct format *f = format_table; f->name; f++)
+        if (for_diff ? !!f->write_diff : !!f->write)
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", f->name);
+    error_advise(err, "choose one with -o: %s", buffer_text(&names));
+    err->usage = true;
+    return -EINVAL;
+}
+
+static int choose_by_name(const char *names, struct format_choice *choice, struct error *err)
+{
+    size_t count = 0;
+    for (const char *at = names;; at++) {
+        at += strspn(at, " ");
+        size_t length = strcspn(at, ", ");
+        const struct format *format = find_writer(at, length);
+        if (!format) {
+            error_fill(err, EINVAL, false, NULL, "'%.*s' is not a format that flamecar writes",
+                       (int)length, at);
+            return list_formats(err, false);
+        }
+        if (count && (!format->combines || !choice->format->combines || count == FORMAT_MAX_PARTS))
+            return error_usage(err, "give a file for each, as in -f cpu.html -f cpu.jfr",
+                               "only text reports combine, not '%s'", names);
+        *(count ? &choice->more[count - 1] : &choice->format) = format;
+        count++;
+        at += length;
+        if (!*at)
+            return 0;
+    }
+}
+
+static int choose_by_path(const char *path, struct format_choice *choice, struct error *err)
+{
+    const char *slash = strrchr(path, '/'), *dot = strchr(slash ? slash : path, '.');
+    if (!dot)
+        return choose_by_name("text", choice, err);
+    for (; dot; dot = strchr(dot + 1, '.')) {
+        choice->format = find_writer(dot + 1, strlen(dot + 1));
+        if (choice->format)
+            return 0;
+    }
+    error_fill(err, EINVAL, false, NULL, "the extension of %s names no format", path);
+    return list_formats(err, false);
+}
+
+int format_choose(const char *name, const char *path, struct format_choice *ret_choice,
+                  struct error *err)
+{
+    struct format_choice choice = {0};
+    if ((name ? choose_by_name(name, &choice, err)
+              : choose_by_path(path ? path : "", &choice, err)) < 0)
+        return error_status(err);
+    *ret_choice = choice;
+    return 0;
+}
+
+int format_render(const struct format_choice *choice, const struct profile *profile,
+                  const struct report_options *options, struct buffer *out, struct error *err)
+{
+    options = options ? options : &default_options;
+    auto_profile *view = NULL;
+    int status = 0;
+    if (!choice->format->raw)
+        status = view_new(profile, &options->view, &view, err);
+    else if (view_has_filters(&options->view))
+        status = view_filter(profile, &options->view, &view, err);
+    if (status == 0)
+        status = choice->format->write(view ? view : profile, options, out, err);
+    for (size_t i = 0; status == 0 && choice->more[i]; i++) {
+        buffer_add_byte(out, '\n');
+        status = choice->more[i]->write(view, options, out, err);
+    }
+    return status == 0 && out->failed ? error_memory(err) : status;
+}
+
+int format_check_diff(const struct format_choice *choice, struct error *err)
+{
+    if (choice->format->write_diff && !choice->more[0])
+        return 0;
+    error_fill(err, EINVAL, false, NULL, "%s cannot show a comparison",
+               choice->more[0] ? "a list of reports" : choice->format->name);
+    return list_formats(err, true);
+}
+
+int format_render_diff(const struct format_choice *choice, const struct profile *before,
+                       const struct profile *after, const struct report_options *options,
+                       struct buffer *out, struct error *err)
+{
+    options = options ? options : &default_options;
+    auto_profile *before_view = NULL;
+    auto_profile *after_view = NULL;
+    if (format_check_diff(choice, err) < 0 ||
+        view_new(before, &options->view, &before_view, err) < 0 ||
+        view_new(after, &options->view, &after_view, err) < 0 ||
+        choice->format->write_diff(before_view, after_view, options, out, err) < 0)
+        return error_status(err);
+    return out->failed ? error_memory(err) : 0;
+}
+
+int format_read(struct input *in, struct profile **ret_profile, struct error *err)
+{
+    if (input_fill(in, FORMAT_SNIFF_BYTES, err) < 0)
+        return error_status(err);
+    if (!in->size)
+        return error_set(err, ENODATA, "check that the capture finished and was copied whole",
+                         "it is empty");
+    size_t size = in->size < FORMAT_SNIFF_BYTES ? in->size : FORMAT_SNIFF_BYTES;
+    const struct format *format = format_table;
+    while (format->name && !(format->sniff && format->sniff(in->data, size)))
+        format++;
+    if (!format->name)
+        return error_set(err, EBADMSG,
+                         "flamecar reads JFR, pprof, collapsed stacks, .hpl and its own HTML, "
+                         "plain or gzipped",
+                         "it is not a profile in a known format");
+
+    auto_profile *profile = profile_new();
+    if (!profile)
+        return error_memory(err);
+    if (format->read(in, profile, err) < 0 || profile_check(profile, err) < 0)
+        return error_status(err);
+    struct summary *summary = profile_summary(profile);
+    if (in->cut_short)
+        snprintf(summary->partial, sizeof summary->partial, "the file is truncated");
+    *ret_profile = take_ptr(&profile);
+    return 0;
+}
+
+int format_read_bytes(const void *bytes, size_t size, struct profile **ret_profile,
+                      struct error *err)
+{
+    auto_input in = input_from_bytes(bytes, size, NULL);
+    return format_read(&in, ret_profile, err);
+}

@@ -1,0 +1,222 @@
+#include "sidecar/profile/merge.h"
+
+#include <sys/param.h>
+
+#include "sidecar/profile/pattern.h"
+#include "sidecar/profile/summary.h"
+
+#define THREAD_REFUSED UINT32_MAX
+
+/* Each map holds the new id plus one, or 0 until it is needed. */
+struct merge {
+    struct profile *into;
+    const struct profile *from;
+    const struct merge_filter *filter;
+    uint32_t *frames, *stacks, *threads, *sources, *scratch;
+    double scale[EVENT_KINDS];
+    struct summary passed;
+};
+
+static uint32_t copy_string(struct merge *merge, uint32_t id)
+{
+    size_t size;
+    const char *text = profile_string(merge->from, id, &size);
+    return size ? profile_add_string(merge->into, text, size) : 0;
+}
+
+static uint32_t copy_frame(struct merge *merge, uint32_t id)
+{
+    if (!merge->frames[id]) {
+        struct frame frame = profile_frame(merge->from, id);
+        frame.name = copy_string(merge, frame.name);
+        frame.signature = copy_string(merge, frame.signature);
+        frame.file = copy_string(merge, frame.file);
+        merge->frames[id] = profile_add_frame(merge->into, frame) + 1;
+    }
+    return merge->frames[id] - 1;
+}
+
+static uint32_t copy_stack(struct merge *merge, uint32_t id)
+{
+    if (!merge->stacks[id]) {
+        size_t depth;
+        const uint32_t *frames = profile_stack(merge->from, id, &depth);
+        for (size_t i = 0; i < depth; i++)
+            merge->scratch[i] = copy_frame(merge, frames[i]);
+        merge->stacks[id] = profile_add_stack(merge->into, merge->scratch, depth) + 1;
+    }
+    return merge->stacks[id] - 1;
+}
+
+static bool filters_names(const struct merge_filter *filter)
+{
+    return filter->threads && filter->threads->count;
+}
+
+static bool copy_thread(struct merge *merge, uint32_t *id)
+{
+    const struct merge_filter *filter = merge->filter;
+    if (!merge->threads[*id]) {
+        struct thread thread = profile_thread(merge->from, *id);
+        size_t size;
+        const char *name = profile_string(merge->from, thread.name, &size);
+        merge->threads[*id] = THREAD_REFUSED;
+        if ((filter->tid && filter->tid != thread.tid) ||
+            (filters_names(filter) && !pattern_matches_any(filter->threads, name, size)))
+            return false;
+        thread.name = copy_string(merge, thread.name);
+        merge->threads[*id] = profile_add_thread(merge->into, thread) + 1;
+    }
+    *id = merge->threads[*id] - 1;
+    return *id != THREAD_REFUSED - 1;
+}
+
+static uint32_t copy_source(struct merge *merge, uint32_t id)
+{
+    if (!merge->sources[id]) {
+        uint32_t name = !id && merge->filter->source
+                            ? profile_add_text(merge->into, merge->filter->source)
+                            : copy_string(merge, profile_source(merge->from, id));
+        merge->sources[id] = profile_add_source(merge->into, name) + 1;
+    }
+    return merge->sources[id] - 1;
+}
+
+static bool in_range(const struct merge_filter *filter, uint64_t time_ns)
+{
+    return time_ns >= filter->from_ns && (!filter->until_ns || time_ns < filter->until_ns);
+}
+
+/* Returns whether every sample passed. */
+static bool copy_samples(struct merge *merge)
+{
+    const struct merge_filter *filter = merge->filter;
+    size_t count, copied = 0;
+    const struct sample *samples = profile_samples(merge->from, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct sample sample = samples[i];
+        if (!in_range(filter, sample.time_ns) ||
+            (filter->events && !(filter->events >> sample.event & 1)) ||
+            !copy_thread(merge, &sample.thread))
+            continue;
+        summary_count(&merge->passed, &sample);
+        sample.stack = copy_stack(merge, sample.stack);
+        sample.source = copy_source(merge, sample.source);
+        if (merge->scale[sample.event] > 0)
+            sample.weight =
+                (uint64_t)MIN((double)sample.weight * merge->scale[sample.event] + 0.5, 0x1p63);
+        profile_add_sample(merge->into, sample);
+        copied++;
+    }
+    return copied == count;
+}
+
+/* An amount that straddles the range is shared out by time, so that windows add up. */
+static bool clip_point(const struct merge_filter *filter, struct point *point)
+{
+    if (series_is_level(point->series) || !point->duration_ns)
+        return in_range(filter, point->time_ns);
+    uint64_t start_ns = point->time_ns - MIN(point->time_ns, point->duration_ns);
+    uint64_t from_ns = MAX(start_ns, filter->from_ns);
+    uint64_t until_ns = filter->until_ns ? MIN(point->time_ns, filter->until_ns) : point->time_ns;
+    if (from_ns >= until_ns)
+        return false;
+    unsigned __int128 value = point->value;
+    point->value = (uint64_t)(value * (until_ns - start_ns) / (point->time_ns - start_ns) -
+                              value * (from_ns - start_ns) / (point->time_ns - start_ns));
+    point->time_ns = until_ns;
+    point->duration_ns = until_ns - from_ns;
+    return true;
+}
+
+static void copy_points(struct merge *merge)
+{
+    size_t count;
+    const struct point *points = profile_points(merge->from, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct point point = points[i];
+        if (!clip_point(merge->filter, &point))
+            continue;
+        merge->passed.cpu_ns_kernel += point.series == SERIES_CPU_NS ? point.value : 0;
+        merge->passed.throttled_ns += point.series == SERIES_THROTTLED_NS ? point.value : 0;
+        profile_add_point(merge->into, point);
+    }
+}
+
+static uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
+{
+    return whole ? (uint64_t)((unsigned __int128)amount * MIN(part, whole) / whole) : 0;
+}
+
+static void narrow_window(struct summary *summary, const struct merge *merge)
+{
+    const struct merge_filter *filter = merge->filter;
+    uint64_t end_ns = summary->start_ns + summary->duration_ns;
+    uint64_t from_ns = MAX(summary->start_ns, filter->from_ns);
+    uint64_t until_ns = filter->until_ns ? MIN(end_ns, filter->until_ns) : end_ns;
+    if (from_ns == summary->start_ns && until_ns == end_ns)
+        return;
+    uint64_t duration_ns = until_ns > from_ns ? until_ns - from_ns : 0;
+    summary->covered_ns = share_of(summary->covered_ns, duration_ns, summary->duration_ns);
+    summary->start_ns = duration_ns ? from_ns : 0;
+    summary->duration_ns = duration_ns;
+    summary->cpu_ns_kernel = merge->passed.cpu_ns_kernel;
+    summary->throttled_ns = merge->passed.throttled_ns;
+}
+
+static void narrow_counters(struct summary *summary, const struct merge *merge)
+{
+    const struct summary *passed = &merge->passed;
+    summary->dropped = share_of(summary->dropped, passed->samples, summary->samples);
+    summary->handler_ns = share_of(summary->handler_ns, passed->samples, summary->samples);
+    summary->samples = passed->samples;
+    summary->broken = passed->broken;
+    summary->imprecise = passed->imprecise;
+    summary->cpu_ns_sampled = passed->cpu_ns_sampled;
+}
+
+/* Bare counts cannot become time, so time becomes counts. */
+static void agree_on_units(struct merge *merge, struct summary *incoming)
+{
+    struct summary *present = profile_summary(merge->into);
+    if (present->unitless == incoming->unitless)
+        return;
+    for (enum event event = 0; event < EVENT_KINDS; event++) {
+        if (present->unitless) {
+            merge->scale[event] = UNITLESS_INTERVAL / (double)summary_interval(incoming, event);
+            incoming->interval[event] = incoming->interval[event] ? UNITLESS_INTERVAL : 0;
+        } else {
+            profile_scale(merge->into, event,
+                          UNITLESS_INTERVAL / (double)summary_interval(present, event));
+        }
+    }
+    present->unitless = true;
+}
+
+int profile_merge(struct profile *into, const struct profile *from,
+                  const struct merge_filter *filter, struct error *err)
+{
+    static const struct merge_filter everything;
+    auto_free uint32_t *frames = calloc(profile_frame_count(from), sizeof *frames);
+    auto_free uint32_t *stacks = calloc(profile_stack_count(from), sizeof *stacks);
+    auto_free uint32_t *threads = calloc(profile_thread_count(from), sizeof *threads);
+    auto_free uint32_t *sources = calloc(profile_source_count(from), sizeof *sources);
+    auto_free uint32_t *scratch = malloc(PROFILE_MAX_DEPTH * sizeof *scratch);
+    if (!frames || !stacks || !threads || !sources || !scratch)
+        return error_memory(err);
+
+    struct summary incoming = *profile_get_summary(from);
+    struct merge merge = {into,    from,    filter ? filter : &everything,
+                          frames,  stacks,  threads,
+                          sources, scratch, .passed.unitless = incoming.unitless};
+    agree_on_units(&merge, &incoming);
+    if (!copy_samples(&merge))
+        narrow_counters(&incoming, &merge);
+    copy_points(&merge);
+    narrow_window(&incoming, &merge);
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        if (merge.filter->events && !(merge.filter->events >> event & 1))
+            incoming.interval[event] = 0;
+    summary_merge(profile_summary(into), &incoming);
+    return profile_check(into, err);
+}

@@ -1,0 +1,191 @@
+#include "sidecar/profile/summary.h"
+
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "sidecar/base/clock.h"
+#include "sidecar/base/text.h"
+
+#define FIELD(field) #field, offsetof(struct summary, field)
+static const struct number {
+    const char *key;
+    size_t offset;
+    bool adds; /* when profiles merge */
+} numbers[] = {
+    {FIELD(start_ns), false},    {FIELD(duration_ns), false},   {FIELD(samples), true},
+    {FIELD(dropped), true},      {FIELD(broken), true},         {FIELD(imprecise), true},
+    {FIELD(handler_ns), true},   {FIELD(cpu_ns_sampled), true}, {FIELD(cpu_ns_kernel), true},
+    {FIELD(throttled_ns), true}, {FIELD(resolution_ns), false}, {FIELD(covered_ns), false},
+};
+
+static uint64_t *number_in(const struct summary *summary, const struct number *number)
+{
+    return (uint64_t *)((uintptr_t)summary + number->offset);
+}
+
+static json_t *count_to_json(uint64_t count)
+{
+    return json_integer((json_int_t)MIN(count, INT64_MAX));
+}
+
+static uint64_t count_from_json(json_t *object, const char *key)
+{
+    json_int_t value = json_integer_value(json_object_get(object, key));
+    return value < 0 ? 0 : (uint64_t)value;
+}
+
+json_t *summary_to_json(const struct summary *summary)
+{
+    json_t *json = json_object(), *intervals = json_object();
+    char start[CLOCK_TEXT_BYTES];
+    int failed = json_object_set_new(
+        json, "start",
+        summary->start_ns ? json_string(clock_text(summary->start_ns, start)) : json_null());
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        failed |= json_object_set_new(json, numbers[i].key,
+                                      count_to_json(*number_in(summary, &numbers[i])));
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        if (summary->interval[event])
+            failed |= json_object_set_new(intervals, event_name(event),
+                                          count_to_json(summary->interval[event]));
+    uint64_t average_ns = summary->samples ? summary->handler_ns / summary->samples : 0;
+    failed |= json_object_set_new(json, "covered_ns", count_to_json(summary_covered_ns(summary)));
+    failed |= json_object_set_new(json, "sample_ns_avg", count_to_json(average_ns));
+    failed |= json_object_set_new(json, "intervals", intervals);
+    failed |= json_object_set_new(json, "unitless", json_boolean(summary->unitless));
+    failed |= json_object_set_new(json, "partial", json_boolean(*summary->partial));
+    failed |= json_object_set_new(json, "partial_reason", text_to_json(summary->partial));
+    failed |= json_object_set_new(json, "reason", text_to_json(summary->reason));
+    failed |= json_object_set(json, "target", summary->target);
+    failed |= json_object_set(json, "labels", summary->labels);
+    if (!failed)
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+static void share_object(json_t **owner, json_t *object)
+{
+    if (json_is_object(object)) {
+        json_incref(object);
+        json_decref(*owner);
+        *owner = object;
+    }
+}
+
+static const char *text_of(json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+void summary_from_json(struct summary *summary, json_t *json)
+{
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        *number_in(summary, &numbers[i]) = count_from_json(json, numbers[i].key);
+    if (summary->covered_ns == summary->duration_ns)
+        summary->covered_ns = 0;
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        summary->interval[event] =
+            count_from_json(json_object_get(json, "intervals"), event_name(event));
+    summary->unitless = json_is_true(json_object_get(json, "unitless"));
+    snprintf(summary->partial, sizeof summary->partial, "%s", text_of(json, "partial_reason"));
+    snprintf(summary->reason, sizeof summary->reason, "%s", text_of(json, "reason"));
+    share_object(&summary->target, json_object_get(json, "target"));
+    share_object(&summary->labels, json_object_get(json, "labels"));
+
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(summary->labels, next, key, value)
+    {
+        if (!json_is_string(value))
+            json_object_del(summary->labels, key);
+    }
+}
+
+void summary_copy(struct summary *to, const struct summary *from)
+{
+    json_t *target = to->target, *labels = to->labels;
+    *to = *from;
+    json_incref(to->target);
+    json_incref(to->labels);
+    json_decref(target);
+    json_decref(labels);
+}
+
+/* Builds a new object, since the old one may be shared. */
+static void keep_common(json_t **owner, json_t *other)
+{
+    json_t *common = json_object(), *value;
+    const char *key;
+    json_object_foreach(*owner, key, value)
+    {
+        if (json_equal(value, json_object_get(other, key)))
+            json_object_set(common, key, value);
+    }
+    share_object(owner, common);
+    json_decref(common);
+}
+
+static void merge_window(struct summary *into, const struct summary *from)
+{
+    into->covered_ns = summary_covered_ns(into) + summary_covered_ns(from);
+    if (!into->start_ns || !from->start_ns) {
+        into->start_ns = MAX(into->start_ns, from->start_ns);
+        into->duration_ns = MAX(into->duration_ns, from->duration_ns);
+        return;
+    }
+    uint64_t end_ns = MAX(into->start_ns + into->duration_ns, from->start_ns + from->duration_ns);
+    into->start_ns = MIN(into->start_ns, from->start_ns);
+    into->duration_ns = end_ns - into->start_ns;
+}
+
+void summary_merge(struct summary *into, const struct summary *from)
+{
+    bool first = !into->samples && !into->duration_ns;
+    if (first && !json_object_size(into->target))
+        share_object(&into->target, from->target);
+    else if (!first)
+        keep_common(&into->target, from->target);
+    if (first && !json_object_size(into->labels))
+        share_object(&into->labels, from->labels);
+    else if (!first)
+        keep_common(&into->labels, from->labels);
+
+    if (first && !*into->reason)
+        memcpy(into->reason, from->reason, sizeof into->reason);
+    else if (!first && strcmp(into->reason, from->reason) != 0)
+        strcpy(into->reason, "merged");
+    if (!*into->partial)
+        memcpy(into->partial, from->partial, sizeof into->partial);
+
+    merge_window(into, from);
+    into->resolution_ns = MAX(into->resolution_ns, from->resolution_ns);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (numbers[i].adds)
+            *number_in(into, &numbers[i]) += *number_in(from, &numbers[i]);
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        if (from->interval[event] &&
+            (!into->interval[event] || from->interval[event] < into->interval[event]))
+            into->interval[event] = from->interval[event];
+}
+
+void summary_count(struct summary *summary, const struct sample *sample)
+{
+    if (sample->flags & SAMPLE_SYNTHETIC)
+        return;
+    uint32_t count = MAX(sample->count, 1);
+    summary->samples += count;
+    summary->broken += sample->flags & SAMPLE_BROKEN ? count : 0;
+    summary->imprecise += sample->flags & SAMPLE_IMPRECISE ? count : 0;
+    if (sample->event == EVENT_CPU && !summary->unitless)
+        summary->cpu_ns_sampled += sample->weight;
+}
+
+const char *summary_target_text(const struct summary *summary, const char *key)
+{
+    const char *text = text_of(summary->target, key);
+    return *text ? text : NULL;
+}

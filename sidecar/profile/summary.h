@@ -1,0 +1,34 @@
+/* The summary as JSON, and arithmetic on it. */
+#pragma once
+
+#include "sidecar/profile/profile.h"
+
+/* A new object, as --summary writes it; NULL if out of memory. */
+json_t *summary_to_json(const struct summary *summary);
+
+/* The reverse, for untrusted JSON: what is absent or of the wrong type is left zero. */
+void summary_from_json(struct summary *summary, json_t *json);
+
+/* Copies all of it, sharing the JSON objects. */
+void summary_copy(struct summary *to, const struct summary *from);
+
+/* Adds the counters, widens the window, and keeps what the two targets and labels agree on. */
+void summary_merge(struct summary *into, const struct summary *from);
+
+/* Counts a sample in `samples`, `broken`, `imprecise` and `cpu_ns_sampled`. */
+void summary_count(struct summary *summary, const struct sample *sample);
+
+/* The time observed, summed over replicas: a weight divided by this is a rate per replica. */
+static inline uint64_t summary_covered_ns(const struct summary *summary)
+{
+    return summary->covered_ns ? summary->covered_ns : summary->duration_ns;
+}
+
+/* The weight that prints as a count of 1. Never 0. */
+static inline uint64_t summary_interval(const struct summary *summary, enum event event)
+{
+    return summary->interval[event] ? summary->interval[event] : 1;
+}
+
+/* A string from the target's identity, such as "pod"; NULL if absent or empty. */
+const char *summary_target_text(const struct summary *summary, const char *key);

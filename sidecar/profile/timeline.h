@@ -1,0 +1,20 @@
+/* A profile's samples and points, and how they are thinned to stay within a limit. */
+#pragma once
+
+#include "sidecar/profile/profile.h"
+
+struct timeline {
+    struct sample *samples;
+    size_t sample_count, sample_capacity;
+    struct point *points;
+    size_t point_count, point_capacity;
+};
+
+void timeline_done(struct timeline *timeline);
+
+/* Merges like samples, doubling *bucket_ns until no more than `wanted` remain or one bucket holds
+ * all of time. A merged sample keeps the earliest time. False if out of memory. */
+must_use bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t *bucket_ns);
+
+/* Merges neighbouring points of each series, about halving their number. */
+void timeline_halve_points(struct timeline *timeline);

@@ -1,0 +1,258 @@
+#include "sidecar/profile/view.h"
+
+#include <ctype.h>
+
+#include "sidecar/profile/pattern.h"
+#include "sidecar/profile/summary.h"
+
+enum mark {
+    MARK_KNOWN = 1,
+    MARK_INCLUDED = 2,
+    MARK_EXCLUDED = 4,
+    MARK_FOLDED = 8,
+};
+
+/* What a frame, stack or thread becomes. */
+struct mapping {
+    uint32_t id;
+    uint32_t marks;
+};
+
+struct builder {
+    const struct profile *from;
+    const struct view_options *options;
+    bool keep_raw;
+    struct profile *view;
+    struct mapping *frames, *stacks, *threads;
+    uint32_t *roots; /* for each thread, the frame that -t adds */
+    uint32_t *path;
+    struct buffer text, scratch;
+};
+
+static void builder_done(struct builder *builder)
+{
+    profile_free(builder->view);
+    free(builder->frames);
+    free(builder->stacks);
+    free(builder->threads);
+    free(builder->roots);
+    free(builder->path);
+    buffer_done(&builder->text);
+    buffer_done(&builder->scratch);
+}
+
+static uint32_t add_text(struct builder *builder)
+{
+    return profile_add_string(builder->view, buffer_text(&builder->text), builder->text.size);
+}
+
+static uint32_t copy_string(struct builder *builder, uint32_t id)
+{
+    size_t size;
+    const char *text = profile_string(builder->from, id, &size);
+    if (builder->keep_raw || !size)
+        return profile_add_string(builder->view, text, size);
+    builder->text.size = 0;
+    text_add_printable(&builder->text, text, size);
+    return add_text(builder);
+}
+
+static uint32_t marks_for(const struct view_options *options, const char *name, size_t size)
+{
+    return (pattern_matches_any(&options->include, name, size) ? MARK_INCLUDED : 0) |
+           (pattern_matches_any(&options->exclude, name, size) ? MARK_EXCLUDED : 0);
+}
+
+/* Patterns may be written for the name as shown, or for the bare or raw name. */
+static uint32_t frame_marks(struct builder *builder, struct frame frame)
+{
+    const struct view_options *options = builder->options;
+    if (!options->include.count && !options->exclude.count)
+        return 0;
+    size_t size;
+    const char *raw = profile_string(builder->from, frame.name, &size);
+    uint32_t marks = marks_for(options, raw, size);
+    const struct name_style styles[] = {options->names, {0}};
+    for (size_t i = 0; i < COUNT_OF(styles); i++) {
+        builder->text.size = 0;
+        name_add(&builder->text, builder->from, frame, &styles[i], &builder->scratch);
+        marks |= marks_for(options, buffer_text(&builder->text), builder->text.size);
+    }
+    return marks;
+}
+
+static struct mapping map_frame(struct builder *builder, uint32_t id)
+{
+    struct frame frame = profile_frame(builder->from, id);
+    uint32_t marks = MARK_KNOWN | frame_marks(builder, frame);
+    if (builder->keep_raw) {
+        frame.name = copy_string(builder, frame.name);
+        frame.signature = copy_string(builder, frame.signature);
+    } else {
+        builder->text.size = 0;
+        if (!name_add(&builder->text, builder->from, frame, &builder->options->names,
+                      &builder->scratch))
+            marks |= MARK_FOLDED;
+        if (!builder->text.size)
+            buffer_add_text(&builder->text, "[unknown]");
+        frame.name = add_text(builder);
+        frame.signature = 0;
+    }
+    frame.file = copy_string(builder, frame.file);
+    return (struct mapping){profile_add_frame(builder->view, frame), marks};
+}
+
+static struct mapping map_stack(struct builder *builder, uint32_t id)
+{
+    size_t depth, kept = 0;
+    const uint32_t *frames = profile_stack(builder->from, id, &depth);
+    uint32_t marks = 0;
+    for (size_t i = 0; i < depth; i++) {
+        struct mapping *frame = &builder->frames[frames[i]];
+        if (!frame->marks)
+            *frame = map_frame(builder, frames[i]);
+        marks |= frame->marks;
+        if (!(frame->marks & MARK_FOLDED) || (!kept && i == depth - 1))
+            builder->path[kept++] = frame->id;
+    }
+    if ((marks & MARK_EXCLUDED) || (builder->options->include.count && !(marks & MARK_INCLUDED)))
+        return (struct mapping){0, MARK_EXCLUDED};
+    if (!kept && !builder->keep_raw)
+        builder->path[kept++] = profile_add_named_frame(builder->view, "[no stack]", FRAME_NOTE);
+    return (struct mapping){profile_add_stack(builder->view, builder->path, kept), MARK_KNOWN};
+}
+
+static uint32_t add_thread_root(struct builder *builder, struct thread shown)
+{
+    size_t size;
+    const char *name = profile_string(builder->view, shown.name, &size);
+    size_t stem = size;
+    while (builder->options->pools && stem && isdigit((unsigned char)name[stem - 1]))
+        stem--;
+    builder->text.size = 0;
+    buffer_printf(&builder->text, "[%.*s%s", (int)stem, name, stem < size ? "*" : "");
+    if (shown.tid && !builder->options->pools)
+        buffer_printf(&builder->text, "%stid=%u", size ? " " : "", shown.tid);
+    else if (!size)
+        buffer_add_text(&builder->text, "unknown thread");
+    buffer_add_byte(&builder->text, ']');
+    return profile_add_named_frame(builder->view, buffer_text(&builder->text), FRAME_THREAD);
+}
+
+static struct mapping map_thread(struct builder *builder, uint32_t id)
+{
+    const struct view_options *options = builder->options;
+    struct thread thread = profile_thread(builder->from, id);
+    size_t size;
+    const char *name = profile_string(builder->from, thread.name, &size);
+    if (options->only_threads.count && !pattern_matches_any(&options->only_threads, name, size))
+        return (struct mapping){0, MARK_EXCLUDED};
+    thread.name = copy_string(builder, thread.name);
+    if (!builder->keep_raw && (options->threads || options->pools))
+        builder->roots[id] = add_thread_root(builder, thread);
+    return (struct mapping){profile_add_thread(builder->view, thread), MARK_KNOWN};
+}
+
+static uint32_t decorate(struct builder *builder, uint32_t stack, uint32_t root, uint32_t leaf)
+{
+    size_t depth, at = 0;
+    const uint32_t *frames = profile_stack(builder->view, stack, &depth);
+    if (root && profile_frame(builder->view, frames[0]).kind != FRAME_THREAD)
+        builder->path[at++] = root;
+    memcpy(builder->path + at, frames, depth * sizeof *frames);
+    at += depth;
+    if (leaf)
+        builder->path[at++] = leaf;
+    return profile_add_stack(builder->view, builder->path, at);
+}
+
+static uint32_t state_leaf(struct builder *builder, const struct sample *sample)
+{
+    if (builder->keep_raw || !builder->options->states || sample->state == STATE_UNKNOWN)
+        return 0;
+    builder->text.size = 0;
+    buffer_printf(&builder->text, "[%s]", thread_state_name(sample->state));
+    return profile_add_named_frame(builder->view, buffer_text(&builder->text), FRAME_NOTE);
+}
+
+static void add_sample(struct builder *builder, struct sample sample)
+{
+    unsigned events = builder->options->events;
+    if (events && !(events >> sample.event & 1))
+        return;
+    struct mapping *thread = &builder->threads[sample.thread];
+    if (!thread->marks)
+        *thread = map_thread(builder, sample.thread);
+    if (thread->marks & MARK_EXCLUDED)
+        return;
+    struct mapping *stack = &builder->stacks[sample.stack];
+    if (!stack->marks)
+        *stack = map_stack(builder, sample.stack);
+    if (stack->marks & MARK_EXCLUDED)
+        return;
+    uint32_t root = builder->roots[sample.thread], leaf = state_leaf(builder, &sample);
+    sample.stack = root || leaf ? decorate(builder, stack->id, root, leaf) : stack->id;
+    sample.thread = thread->id;
+    if (sample.source) {
+        uint32_t name = copy_string(builder, profile_source(builder->from, sample.source));
+        sample.source = profile_add_source(builder->view, name);
+    }
+    profile_add_sample(builder->view, sample);
+}
+
+static int build(const struct profile *from, const struct view_options *options, bool keep_raw,
+                 struct profile **ret_view, struct error *err)
+{
+    auto_done(builder_done) struct builder builder = {
+        .from = from,
+        .options = options,
+        .keep_raw = keep_raw,
+        .view = profile_new(),
+        .frames = calloc(profile_frame_count(from), sizeof(struct mapping)),
+        .stacks = calloc(profile_stack_count(from), sizeof(struct mapping)),
+        .threads = calloc(profile_thread_count(from), sizeof(struct mapping)),
+        .roots = calloc(profile_thread_count(from), sizeof(uint32_t)),
+        .path = malloc((PROFILE_MAX_DEPTH + 2) * sizeof(uint32_t)),
+    };
+    if (!builder.view || !builder.frames || !builder.stacks || !builder.threads || !builder.roots ||
+        !builder.path)
+        return error_memory(err);
+
+    struct summary *summary = profile_summary(builder.view);
+    summary_copy(summary, profile_get_summary(from));
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        if (options->events && !(options->events >> event & 1))
+            summary->interval[event] = 0;
+    size_t count;
+    const struct sample *samples = profile_samples(from, &count);
+    for (size_t i = 0; i < count; i++)
+        add_sample(&builder, samples[i]);
+    const struct point *points = profile_points(from, &count);
+    for (size_t i = 0; i < count; i++)
+        profile_add_point(builder.view, points[i]);
+
+    if (builder.text.failed || builder.scratch.failed)
+        return error_memory(err);
+    if (profile_check(builder.view, err) < 0)
+        return error_status(err);
+    *ret_view = take_ptr(&builder.view);
+    return 0;
+}
+
+int view_new(const struct profile *profile, const struct view_options *options,
+             struct profile **ret_view, struct error *err)
+{
+    return build(profile, options, false, ret_view, err);
+}
+
+int view_filter(const struct profile *profile, const struct view_options *options,
+                struct profile **ret_filtered, struct error *err)
+{
+    return build(profile, options, true, ret_filtered, err);
+}
+
+bool view_has_filters(const struct view_options *options)
+{
+    return options->events || options->include.count || options->exclude.count ||
+           options->only_threads.count;
+}

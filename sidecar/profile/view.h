@@ -1,0 +1,26 @@
+/* What reports show: a copy of a profile with readable names, thread roots and filters applied. */
+#pragma once
+
+#include "sidecar/base/text.h"
+#include "sidecar/profile/names.h"
+
+struct view_options {
+    struct name_style names;
+    bool threads;                      /* a FRAME_THREAD root on each stack */
+    bool pools;                        /* likewise, with pool-1-thread-17 as pool-1-thread-* */
+    bool states;                       /* a FRAME_NOTE leaf for a wall-clock sample's state */
+    unsigned events;                   /* bits of 1 << event; 0 shows all */
+    struct text_list include, exclude; /* patterns for frames: see pattern.h */
+    struct text_list only_threads;     /* patterns for thread names */
+};
+
+/* In the view, every string is printable UTF-8, no stack is empty, and a frame's name is all that
+ * a report prints for it. Frames keep their kind, file and line, so several may share a name.
+ * Samples keep their time, thread, state and source. The summary is that of the whole profile. */
+must_use int view_new(const struct profile *profile, const struct view_options *options,
+                      struct profile **ret_view, struct error *err);
+
+/* Applies only the filters, for formats that store raw profiles. */
+must_use int view_filter(const struct profile *profile, const struct view_options *options,
+                         struct profile **ret_filtered, struct error *err);
+bool view_has_filters(const struct view_options *options);

@@ -1,0 +1,52 @@
+/* What events, thread states and series are called. Stored profiles use these names. */
+#include "sidecar/profile/profile.h"
+
+const char *event_name(enum event event)
+{
+    static const char *const names[EVENT_KINDS] = {"cpu",   "wall", "lock",
+                                                   "alloc", "live", "nativemem"};
+    return names[event];
+}
+
+bool event_is_bytes(enum event event)
+{
+    return event == EVENT_ALLOC || event == EVENT_LIVE || event == EVENT_NATIVEMEM;
+}
+
+const char *thread_state_name(enum thread_state state)
+{
+    static const char *const names[STATE_KINDS] = {
+        "unknown", "running", "waiting for a CPU", "blocked",
+        "waiting", "parked",  "sleeping",          "in I/O",
+    };
+    return names[state];
+}
+
+static const struct {
+    const char *name;
+    bool is_level;
+} all_series[SERIES_KINDS] = {
+    [SERIES_CPU_NS] = {"cpu_ns", false},
+    [SERIES_THROTTLED_NS] = {"throttled_ns", false},
+    [SERIES_MEMORY_BYTES] = {"memory_bytes", true},
+    [SERIES_GC_PAUSE_NS] = {"gc_pause_ns", false},
+    [SERIES_HEAP_BYTES] = {"heap_bytes", true},
+    [SERIES_RUN_QUEUE_NS] = {"run_queue_ns", false},
+    [SERIES_SAFEPOINT_NS] = {"safepoint_ns", false},
+    [SERIES_METASPACE_BYTES] = {"metaspace_bytes", true},
+    [SERIES_CODE_CACHE_BYTES] = {"code_cache_bytes", true},
+    [SERIES_RESIDENT_BYTES] = {"resident_bytes", true},
+    [SERIES_PAGE_CACHE_BYTES] = {"page_cache_bytes", true},
+    [SERIES_MEMORY_LIMIT_BYTES] = {"memory_limit_bytes", true},
+    [SERIES_THREADS] = {"threads", true},
+};
+
+const char *series_name(enum series series)
+{
+    return all_series[series].name;
+}
+
+bool series_is_level(enum series series)
+{
+    return all_series[series].is_level;
+}
