@@ -1,0 +1,18 @@
+# libcurl and libmicrohttpd, rebuilt small enough to link statically. The result is shared by every
+# checkout, under a name that changes with the recipe and with the target architecture.
+
+DEPS_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/flamecar
+DEPS_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+DEPS_PREFIX := $(DEPS_CACHE)/deps-$(DEPS_ARCH)-$(shell sha256sum <deploy/build-deps | cut -c-12)
+
+DEPS_READY := $(DEPS_PREFIX)/versions
+DEPS_CFLAGS := -isystem $(DEPS_PREFIX)/include
+DEPS_LIBS := $(DEPS_PREFIX)/lib/libcurl.a $(DEPS_PREFIX)/lib/libmicrohttpd.a -lssl -lcrypto -lexpat
+
+.PHONY: deps
+
+deps: $(DEPS_READY) ## build libcurl and libmicrohttpd from the distribution's source packages
+
+$(DEPS_READY):
+	@mkdir -p $(DEPS_CACHE)
+	CC='$(CC)' flock $(DEPS_PREFIX).lock deploy/build-deps $(DEPS_PREFIX)
