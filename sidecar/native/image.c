@@ -12,7 +12,6 @@
 
 #define HEADERS_MAX 1024
 #define SECTION_NAMES_MAX_BYTES 65536
-#define COPY_MAX_BYTES (16 << 20)
 #define DYNAMIC_ENTRIES_MAX 256
 #define NOTES_MAX_BYTES 4096
 
@@ -23,7 +22,7 @@ struct parse {
     struct image *image;
     Elf *elf;
     int memory_fd; /* or -1 */
-    uint64_t bias, copied_bytes;
+    uint64_t base, bias, limit_bytes;
 };
 
 size_t image_read(const struct image *image, struct image_span span, uint64_t at, void *out,
@@ -41,9 +40,9 @@ static struct image_span fetch(struct parse *parse, struct image_span span)
 {
     if (parse->memory_fd < 0)
         return span;
-    if (span.size > COPY_MAX_BYTES - parse->copied_bytes)
+    if (span.size > parse->limit_bytes - parse->image->copied_bytes)
         return (struct image_span){0};
-    parse->copied_bytes += span.size;
+    parse->image->copied_bytes += span.size;
     uint8_t chunk[16384];
     for (uint64_t at = 0; at < span.size; at += sizeof chunk) {
         size_t size = MIN(sizeof chunk, span.size - at);
@@ -237,7 +236,7 @@ static void parse_tables(struct parse *parse, const Elf64_Ehdr *header)
         offer_mark(parse, eh_frame_hdr + 4);
 }
 
-static struct image *parse_image(int fd, int memory_fd, uint64_t base)
+static struct image *parse_image(int fd, struct parse parse)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     pthread_once(&started, start_libelf);
@@ -262,18 +261,19 @@ static struct image *parse_image(int fd, int memory_fd, uint64_t base)
     if (!image->segment_count)
         return NULL;
 
-    struct parse parse = {.image = image, .elf = elf, .memory_fd = memory_fd};
-    if (memory_fd >= 0)
-        parse.bias = base - (image->segments[0].p_vaddr - image->segments[0].p_offset);
+    parse.image = image;
+    parse.elf = elf;
+    if (parse.memory_fd >= 0)
+        parse.bias = parse.base - (image->segments[0].p_vaddr - image->segments[0].p_offset);
     parse_tables(&parse, &header);
-    if (memory_fd >= 0 && fstat(fd, &image->status) < 0) /* fetch has written to it */
+    if (parse.memory_fd >= 0 && fstat(fd, &image->status) < 0) /* fetch has written to it */
         return NULL;
     return take_ptr(&image);
 }
 
 struct image *image_from_file(int fd)
 {
-    return fd < 0 ? NULL : parse_image(fd, -1, 0);
+    return fd < 0 ? NULL : parse_image(fd, (struct parse){.memory_fd = -1});
 }
 
 /* A file in memory that starts with these bytes, or -1. */
@@ -283,7 +283,7 @@ static int file_holding(const void *bytes, size_t size)
     return fd >= 0 && file_write_fd(fd, bytes, size) == 0 ? take_fd(&fd) : -1;
 }
 
-struct image *image_from_memory(int memory_fd, uint64_t base)
+struct image *image_from_memory(int memory_fd, uint64_t base, uint64_t limit_bytes)
 {
     union {
         Elf64_Ehdr header;
@@ -294,7 +294,8 @@ struct image *image_from_memory(int memory_fd, uint64_t base)
     /* Section headers are not loaded. */
     page.header.e_shoff = page.header.e_shnum = page.header.e_shstrndx = 0;
     int fd = file_holding(&page, sizeof page);
-    return fd < 0 ? NULL : parse_image(fd, memory_fd, base);
+    struct parse parse = {.memory_fd = memory_fd, .base = base, .limit_bytes = limit_bytes};
+    return fd < 0 ? NULL : parse_image(fd, parse);
 }
 
 struct image *image_from_vdso(void)

@@ -36,6 +36,7 @@ struct image {
     size_t build_id_bytes;
     char debug_link[128];
     uint32_t debug_link_crc;
+    uint64_t copied_bytes;             /* by image_from_memory */
     uint64_t mark_address, mark_value; /* see native_file_mark; no mark if the address is 0 */
 };
 
@@ -44,8 +45,9 @@ struct image {
 /* Takes fd, even on failure. */
 struct image *image_from_file(int fd);
 
-/* Copies the tables of the library whose header is at `base` in an open /proc/PID/mem. */
-struct image *image_from_memory(int memory_fd, uint64_t base);
+/* Copies the tables of the library whose header is at `base` in an open /proc/PID/mem, as many as
+ * fit in the limit. */
+struct image *image_from_memory(int memory_fd, uint64_t base, uint64_t limit_bytes);
 
 /* Our own vDSO, which the kernel gives to every process. */
 struct image *image_from_vdso(void);

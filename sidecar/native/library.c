@@ -6,6 +6,8 @@
 #include "sidecar/native/debug_file.h"
 #include "sidecar/native/unwind.h"
 
+#define COPIES_MAX_BYTES (8 << 20) /* for all of a target's deleted libraries */
+
 struct native_file *library_new(struct library_access *access, const struct proc_mapping *mapping)
 {
     const char *name = basename(mapping->path);
@@ -58,7 +60,9 @@ struct image *library_read(const struct library_access *access, const struct pro
     if (image || !mapping->header)
         return image;
     auto_close int memory_fd = access->open_proc(access->context, "mem");
-    return memory_fd < 0 ? NULL : image_from_memory(memory_fd, mapping->header);
+    return memory_fd < 0 ? NULL
+                         : image_from_memory(memory_fd, mapping->header,
+                                             COPIES_MAX_BYTES - access->copied_bytes);
 }
 
 uint64_t library_fingerprint(const struct image *image)
@@ -77,6 +81,8 @@ void library_open(struct native_file *file, struct image *image, const char *pat
 {
     file->image = image;
     file->fingerprint = library_fingerprint(image);
+    if (image)
+        file->access->copied_bytes += image->copied_bytes;
     if (image && !image->symtab.entries.size)
         file->debug = debug_file_open(image, path, file->access->open_file, file->access->context);
     file->symbols = (struct symbols){.image = image, .debug = file->debug};
@@ -84,6 +90,8 @@ void library_open(struct native_file *file, struct image *image, const char *pat
 
 void library_close(struct native_file *file)
 {
+    if (file->image)
+        file->access->copied_bytes -= file->image->copied_bytes;
     symbols_done(&file->symbols);
     image_free(take_ptr(&file->image));
     image_free(take_ptr(&file->debug));

@@ -7,9 +7,9 @@
 #include "sidecar/native/processor.h"
 
 /* libjvm has 1.5 MB of .eh_frame and 150,000 rows. */
-#define SECTION_MAX_BYTES (16 << 20)
+#define SECTION_MAX_BYTES (8 << 20)
 #define COMMON_ENTRIES_MAX 256
-#define ROWS_MAX 1500000
+#define ROWS_MAX 1000000
 #define FUNCTION_ALIGNMENT 16
 
 struct common_entry {

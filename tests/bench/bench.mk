@@ -1,0 +1,11 @@
+# `make bench` runs every benchmark, one at a time. Options in BENCH go to the comparison of
+# profilers, which then runs alone: make bench BENCH='--workloads javac --rounds 1', or --help.
+
+BENCH_PYTHON = FLAMECAR=$(abspath $(BUILD)/flamecar) PYTHONPATH=tests $(PYTHON) -B
+
+.PHONY: bench
+
+bench: ## compare with async-profiler (in ASPROF_HOME) and JFR; BENCH=--help lists the options
+	@$(INSTALL_PACKAGES) build bench
+	@$(MAKE) -s $(IN_PARALLEL) all workloads
+	@$(BENCH_PYTHON) -m bench.overhead $(BENCH)
