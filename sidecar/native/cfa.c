@@ -4,7 +4,7 @@
 
 #include "sidecar/native/processor.h"
 
-static int64_t read_sleb(struct reader *in)
+int64_t cfa_read_signed(struct reader *in)
 {
     size_t before = reader_left(in);
     uint64_t value = reader_uleb(in);
@@ -47,7 +47,7 @@ static void define_by_expression(struct cfa_rules *rules, struct reader expressi
 {
     rules->form = processor_is_plt_expression(expression) ? CFA_PLT : CFA_UNKNOWN;
     uint8_t operation = reader_u8(&expression);
-    int64_t offset = read_sleb(&expression);
+    int64_t offset = cfa_read_signed(&expression);
     if (operation == DW_OP_breg0 + PROCESSOR_FP && reader_u8(&expression) == DW_OP_deref &&
         !reader_left(&expression)) {
         rules->form = CFA_DEREF;
@@ -72,7 +72,7 @@ static void run_register_rule(struct cfa_machine *machine, uint8_t opcode)
     case DW_CFA_offset_extended:
         return save_at(machine, number, reader_uleb(in));
     case DW_CFA_offset_extended_sf:
-        return save_at(machine, number, (uint64_t)read_sleb(in));
+        return save_at(machine, number, (uint64_t)cfa_read_signed(in));
     case DW_CFA_GNU_negative_offset_extended:
         return save_at(machine, number, -reader_uleb(in));
     case DW_CFA_restore_extended:
@@ -117,13 +117,13 @@ static void run_instruction(struct cfa_machine *machine, uint8_t opcode)
         if (opcode == DW_CFA_def_cfa)
             rules->offset = (int64_t)reader_uleb(in);
         else if (opcode == DW_CFA_def_cfa_sf)
-            rules->offset = factored(machine, (uint64_t)read_sleb(in));
+            rules->offset = factored(machine, (uint64_t)cfa_read_signed(in));
         break;
     case DW_CFA_def_cfa_offset:
         rules->offset = (int64_t)reader_uleb(in);
         break;
     case DW_CFA_def_cfa_offset_sf:
-        rules->offset = factored(machine, (uint64_t)read_sleb(in));
+        rules->offset = factored(machine, (uint64_t)cfa_read_signed(in));
         break;
     case DW_CFA_def_cfa_expression:
         define_by_expression(rules, read_block(in));

@@ -44,6 +44,9 @@ struct cfa_machine {
     unsigned depth;
 };
 
+/* A signed LEB128 number. */
+int64_t cfa_read_signed(struct reader *in);
+
 void cfa_start(struct cfa_machine *machine, const struct cfa_common *common, struct reader code);
 
 /* Runs to the next advance and returns for how many bytes of code machine->rules hold: UINT64_MAX

@@ -251,7 +251,6 @@ static struct image *parse_image(int fd, struct parse parse)
     if (fstat(fd, &image->status) < 0 || !S_ISREG(image->status.st_mode) ||
         pread(fd, &header, sizeof header, 0) != sizeof header || !header_is_usable(&header))
         return NULL;
-    memcpy(image->ident, header.e_ident, EI_NIDENT);
 
     auto_done(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     GElf_Phdr segment;

@@ -25,8 +25,7 @@ struct image_plt {
 
 struct image {
     int fd;
-    struct stat status; /* when it was opened */
-    unsigned char ident[EI_NIDENT];
+    struct stat status;                      /* when it was opened */
     Elf64_Phdr segments[IMAGE_SEGMENTS_MAX]; /* the loaded ones */
     size_t segment_count;
     struct image_span eh_frame, plt_relocations, relocations;

@@ -1,19 +1,19 @@
 #include "sidecar/native/unwind.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <sys/param.h>
 
 #include "sidecar/native/processor.h"
 
 /* libjvm has 1.5 MB of .eh_frame and 150,000 rows. */
 #define SECTION_MAX_BYTES (8 << 20)
-#define COMMON_ENTRIES_MAX 256
+#define COMMON_ENTRIES_MAX 64
 #define ROWS_MAX 1000000
 #define FUNCTION_ALIGNMENT 16
+#define LENGTH_BYTES 4
 
 struct common_entry {
-    Dwarf_Off offset;
+    size_t offset;
     struct cfa_common cfa;
     uint8_t address_encoding;
     bool augmented, signal;
@@ -26,10 +26,11 @@ struct function_entry {
 };
 
 struct section {
-    const struct image *image;
-    Elf_Data data;
-    struct common_entry *commons;
-    size_t common_count, common_capacity;
+    uint8_t *bytes;
+    size_t size;
+    uint64_t address;
+    struct common_entry commons[COMMON_ENTRIES_MAX];
+    size_t common_count;
 };
 
 struct rows {
@@ -40,8 +41,7 @@ struct rows {
 
 static void section_done(struct section *section)
 {
-    free(section->data.d_buf);
-    free(section->commons);
+    free(section->bytes);
 }
 
 static uint64_t read_encoded(struct reader *in, uint8_t encoding)
@@ -61,13 +61,9 @@ static uint64_t read_encoded(struct reader *in, uint8_t encoding)
     }
 }
 
-static bool parse_augmentation(const Dwarf_CIE *cie, struct common_entry *common)
+static bool parse_augmentation(const char *letters, struct reader in, struct common_entry *common)
 {
-    struct reader in = reader_over(cie->augmentation_data, cie->augmentation_data_size);
-    common->augmented = cie->augmentation[0] == 'z';
-    if (!common->augmented)
-        return !cie->augmentation[0];
-    for (const char *letter = cie->augmentation + 1; *letter; letter++) {
+    for (const char *letter = letters; *letter; letter++) {
         if (*letter == 'R')
             common->address_encoding = reader_u8(&in);
         else if (*letter == 'P')
@@ -83,44 +79,53 @@ static bool parse_augmentation(const Dwarf_CIE *cie, struct common_entry *common
     return !in.failed && (relative_to == DW_EH_PE_absptr || relative_to == DW_EH_PE_pcrel);
 }
 
-static struct reader reader_between(const uint8_t *start, const uint8_t *end)
+static bool parse_common(struct reader in, struct common_entry *common)
 {
-    return reader_over(start, start < end ? (size_t)(end - start) : 0);
-}
+    if (reader_le32(&in) != 0) /* a function's entry has the distance to its common one here */
+        return false;
+    uint8_t version = reader_u8(&in);
+    const char *letters = (const char *)in.at;
+    reader_take(&in, strnlen(letters, reader_left(&in)) + 1);
+    common->cfa.code_factor = reader_uleb(&in);
+    common->cfa.data_factor = cfa_read_signed(&in);
+    common->cfa.return_register = version == 1 ? reader_u8(&in) : reader_uleb(&in);
+    if (in.failed || (version != 1 && version != 3))
+        return false;
+    common->augmented = letters[0] == 'z';
+    struct reader data = reader_slice(&in, common->augmented ? reader_uleb(&in) : 0);
+    if (!parse_augmentation(letters + common->augmented, data, common))
+        return false;
 
-static void add_common(struct section *section, Dwarf_Off offset, const Dwarf_CIE *cie)
-{
-    struct common_entry common = {
-        .offset = offset,
-        .cfa = {cie->code_alignment_factor, cie->return_address_register,
-                cie->data_alignment_factor},
-    };
-    if (cie->initial_instructions > cie->initial_instructions_end ||
-        section->common_count == COMMON_ENTRIES_MAX || !parse_augmentation(cie, &common))
-        return;
     struct cfa_machine machine;
-    cfa_start(&machine, &common.cfa,
-              reader_between(cie->initial_instructions, cie->initial_instructions_end));
+    cfa_start(&machine, &common->cfa, in);
     cfa_run(&machine);
-    common.cfa.initial = machine.rules;
-    if (array_reserve(section->commons, section->common_capacity, section->common_count + 1))
-        section->commons[section->common_count++] = common;
+    common->cfa.initial = machine.rules;
+    return true;
 }
 
-static bool parse_function(const struct section *section, const Dwarf_FDE *fde,
+/* What follows the length of the entry at this offset: nothing at the end of the section. We split
+ * entries ourselves because libdw's dwarf_next_cfi reads past the end of a damaged one. */
+static struct reader entry_at(const struct section *section, size_t offset)
+{
+    struct reader in = reader_over(section->bytes, section->size);
+    reader_take(&in, offset);
+    return reader_slice(&in, reader_le32(&in));
+}
+
+static bool parse_function(const struct section *section, size_t offset,
                            struct function_entry *function)
 {
-    size_t i = 0;
-    while (i < section->common_count && section->commons[i].offset != fde->CIE_pointer)
+    struct reader in = entry_at(section, offset);
+    size_t common_offset = offset + LENGTH_BYTES - reader_le32(&in), i = 0;
+    while (i < section->common_count && section->commons[i].offset != common_offset)
         i++;
     if (i == section->common_count)
         return false;
     const struct common_entry *common = function->common = &section->commons[i];
-    struct reader in = reader_between(fde->start, fde->end);
+    uint64_t here = section->address + (uint64_t)(in.at - section->bytes);
     function->start = read_encoded(&in, common->address_encoding);
     if (common->address_encoding & DW_EH_PE_pcrel)
-        function->start += section->image->eh_frame.address +
-                           (uint64_t)(fde->start - (const uint8_t *)section->data.d_buf);
+        function->start += here;
     function->size = read_encoded(&in, common->address_encoding);
     if (common->augmented)
         reader_take(&in, reader_uleb(&in));
@@ -128,36 +133,31 @@ static bool parse_function(const struct section *section, const Dwarf_FDE *fde,
     return !in.failed && function->size;
 }
 
-/* Returns as dwarf_next_cfi does, and moves *offset on if the entry's length can be trusted. */
-static int next_entry(struct section *section, Dwarf_Off *offset, Dwarf_CFI_Entry *entry)
-{
-    return dwarf_next_cfi(section->image->ident, &section->data, true, *offset, offset, entry);
-}
-
 /* Reads the section and lists its functions, each with the offset of its entry. */
-static bool section_load(struct section *section, struct ranges *functions)
+static bool section_load(struct section *section, const struct image *image,
+                         struct ranges *functions)
 {
-    struct image_span span = section->image->eh_frame;
-    size_t size = MIN(span.size, SECTION_MAX_BYTES);
-    /* libdw reads a damaged common entry's fields a little past its end. */
-    section->data.d_buf = calloc(1, size + 64);
-    if (!section->data.d_buf)
+    size_t size = MIN(image->eh_frame.size, SECTION_MAX_BYTES);
+    section->bytes = malloc(size + 1);
+    if (!section->bytes)
         return false;
-    section->data.d_size = image_read(section->image, span, 0, section->data.d_buf, size);
+    section->size = image_read(image, image->eh_frame, 0, section->bytes, size);
+    section->address = image->eh_frame.address;
 
-    for (Dwarf_Off offset = 0, next = 0; offset < section->data.d_size; offset = next) {
-        Dwarf_CFI_Entry entry;
+    for (size_t offset = 0;;) {
+        struct reader entry = entry_at(section, offset);
+        if (!reader_left(&entry))
+            break;
         struct function_entry function;
-        int status = next_entry(section, &next, &entry);
-        if (status > 0 || next <= offset)
-            break;
-        if (status < 0)
-            continue;
-        if (dwarf_cfi_cie_p(&entry))
-            add_common(section, offset, &entry.cie);
-        else if (parse_function(section, &entry.fde, &function) &&
-                 !ranges_add(functions, function.start, function.size, (uint32_t)offset))
-            break;
+        if (parse_function(section, offset, &function)) {
+            if (!ranges_add(functions, function.start, function.size, (uint32_t)offset))
+                break;
+        } else if (section->common_count < COMMON_ENTRIES_MAX) {
+            struct common_entry common = {.offset = offset};
+            if (parse_common(entry, &common))
+                section->commons[section->common_count++] = common;
+        }
+        offset += LENGTH_BYTES + reader_left(&entry);
     }
     ranges_sort(functions);
     return true;
@@ -165,9 +165,9 @@ static bool section_load(struct section *section, struct ranges *functions)
 
 struct ranges unwind_functions(const struct image *image)
 {
-    auto_done(section_done) struct section section = {.image = image};
+    auto_done(section_done) struct section section = {0};
     struct ranges functions = {0};
-    section_load(&section, &functions);
+    section_load(&section, image, &functions);
     return functions;
 }
 
@@ -220,22 +220,20 @@ static void add_function(struct rows *rows, const struct function_entry *functio
 
 bool unwind_compile(const struct image *image, struct wire_unwind_row **ret_rows, size_t *ret_count)
 {
-    auto_done(section_done) struct section section = {.image = image};
+    auto_done(section_done) struct section section = {0};
     auto_ranges functions = {0};
-    if (!section_load(&section, &functions))
+    if (!section_load(&section, image, &functions))
         return false;
 
     /* Real code takes five bytes or more a row. Pages that stay unused cost nothing. */
     struct rows rows = {0};
     rows.failed = functions.count &&
-                  !array_reserve(rows.items, rows.capacity, MIN(section.data.d_size / 4, ROWS_MAX));
+                  !array_reserve(rows.items, rows.capacity, MIN(section.size / 4, ROWS_MAX));
     uint64_t covered_to = 0;
     for (size_t i = 0; i < functions.count && rows.count < ROWS_MAX && !rows.failed; i++) {
-        Dwarf_Off offset = functions.items[i].value;
-        Dwarf_CFI_Entry entry;
         struct function_entry function;
-        if (next_entry(&section, &offset, &entry) == 0 &&
-            parse_function(&section, &entry.fde, &function) && function.start >= covered_to) {
+        if (parse_function(&section, functions.items[i].value, &function) &&
+            function.start >= covered_to) {
             add_function(&rows, &function);
             covered_to = function.start + function.size;
         }

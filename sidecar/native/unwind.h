@@ -1,4 +1,4 @@
-/* Reads .eh_frame, which is untrusted: a damaged entry loses its own rules and no others. */
+/* Reads .eh_frame, which is untrusted: damage loses rules, and never disorders them. */
 #pragma once
 
 #include "agent/wire.h"
