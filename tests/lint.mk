@@ -24,7 +24,8 @@ lint-tidy: $(TIDY_STAMPS)
 
 $(BUILD)/tidy/%.c.ok: %.c .clang-tidy tests/.clang-tidy | $(DEPS_READY)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(TIDY_ALL_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(TIDY_ALL_FLAGS) >$(@:.ok=.log) 2>&1 || \
+		{ grep -A2 'error: ' $(@:.ok=.log); echo 'the whole report is in $(@:.ok=.log)'; exit 1; }
 	@$(CC) $(TIDY_ALL_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	@touch $@
 
