@@ -1,7 +1,6 @@
 #include "cmd/inputs.h"
 
 #include <fcntl.h>
-#include <strings.h>
 
 #include "sidecar/base/log.h"
 #include "sidecar/profile/merge.h"
@@ -27,10 +26,7 @@ int inputs_events(const struct input_options *options, unsigned *ret_events, str
     unsigned events = 0;
     for (const char *at = options->events; at && *(at += strspn(at, ", "));) {
         size_t length = strcspn(at, ", ");
-        enum event event = 0;
-        while (event < EVENT_KINDS && (strlen(event_name(event)) != length ||
-                                       strncasecmp(event_name(event), at, length) != 0))
-            event++;
+        enum event event = event_named(at, length);
         if (event == EVENT_KINDS)
             return error_usage(err, "choose from cpu, wall, lock, alloc, live and nativemem",
                                "'%.*s' is not an event", (int)length, at);

@@ -144,3 +144,25 @@ int input_fill(struct input *in, size_t wanted, struct error *err)
             return error_status(err);
     return 0;
 }
+
+int input_discard(struct input *in, uint64_t size, struct error *err)
+{
+    while (size) {
+        if (input_fill(in, 1, err) < 0)
+            return error_status(err);
+        size_t step = MIN(size, in->size);
+        input_skip(in, step);
+        size = step ? size - step : 0;
+    }
+    return 0;
+}
+
+size_t input_read_ahead(const struct input *in, uint64_t offset, void *out, size_t size)
+{
+    off_t end = in->fd < 0 ? -1 : lseek(in->fd, 0, SEEK_CUR);
+    if (end < (off_t)in->size || offset > INT64_MAX / 2)
+        return 0;
+    ssize_t got =
+        TEMP_FAILURE_RETRY(pread(in->fd, out, size, end - (off_t)in->size + (off_t)offset));
+    return got < 0 ? 0 : (size_t)got;
+}

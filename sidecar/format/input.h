@@ -33,3 +33,10 @@ static inline void input_skip(struct input *in, size_t size)
     in->data += size;
     in->size -= size;
 }
+
+/* Skips bytes that need not be in the window. */
+must_use int input_discard(struct input *in, uint64_t size, struct error *err);
+
+/* Copies from `offset` past the start of the window, leaving the window alone. Returns how many
+ * bytes there were; 0 unless the input is a plain file. */
+size_t input_read_ahead(const struct input *in, uint64_t offset, void *out, size_t size);

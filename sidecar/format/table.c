@@ -1,12 +1,15 @@
 #include "sidecar/format/table.h"
 
 #include "sidecar/format/collapsed.h"
+#include "sidecar/format/jfr.h"
 #include "sidecar/format/text.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
 const struct format format_table[] = {
     {"text", "summary", "txt", PLAIN_TEXT, .combines = true, .write = text_write_short},
+    {"jfr", NULL, "jfr", "application/octet-stream", .binary = true, .raw = true,
+     .write = jfr_write, .sniff = jfr_sniff, .read = jfr_read},
     {"json", NULL, "json", "application/json", .raw = true, .write = text_write_json},
     /* Last, since it takes any text. */
     {"collapsed", "folded", "collapsed", PLAIN_TEXT, .one_event = true, .write = collapsed_write},

@@ -13,7 +13,6 @@ struct merge {
     const struct profile *from;
     const struct merge_filter *filter;
     uint32_t *frames, *stacks, *threads, *sources, *scratch;
-    double scale[EVENT_KINDS];
     struct summary passed;
 };
 
@@ -102,9 +101,8 @@ static bool copy_samples(struct merge *merge)
         summary_count(&merge->passed, &sample);
         sample.stack = copy_stack(merge, sample.stack);
         sample.source = copy_source(merge, sample.source);
-        if (merge->scale[sample.event] > 0)
-            sample.weight =
-                (uint64_t)MIN((double)sample.weight * merge->scale[sample.event] + 0.5, 0x1p63);
+        if (profile_summary(merge->into)->unitless)
+            sample.weight = summary_unitless_weight(profile_get_summary(merge->from), &sample);
         profile_add_sample(merge->into, sample);
         copied++;
     }
@@ -121,9 +119,9 @@ static bool clip_point(const struct merge_filter *filter, struct point *point)
     uint64_t until_ns = filter->until_ns ? MIN(point->time_ns, filter->until_ns) : point->time_ns;
     if (from_ns >= until_ns)
         return false;
-    unsigned __int128 value = point->value;
-    point->value = (uint64_t)(value * (until_ns - start_ns) / (point->time_ns - start_ns) -
-                              value * (from_ns - start_ns) / (point->time_ns - start_ns));
+    uint64_t span_ns = point->time_ns - start_ns;
+    point->value = summary_share(point->value, until_ns - start_ns, span_ns) -
+                   summary_share(point->value, from_ns - start_ns, span_ns);
     point->time_ns = until_ns;
     point->duration_ns = until_ns - from_ns;
     return true;
@@ -143,11 +141,6 @@ static void copy_points(struct merge *merge)
     }
 }
 
-static uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
-{
-    return whole ? (uint64_t)((unsigned __int128)amount * MIN(part, whole) / whole) : 0;
-}
-
 static void narrow_window(struct summary *summary, const struct merge *merge)
 {
     const struct merge_filter *filter = merge->filter;
@@ -157,40 +150,11 @@ static void narrow_window(struct summary *summary, const struct merge *merge)
     if (from_ns == summary->start_ns && until_ns == end_ns)
         return;
     uint64_t duration_ns = until_ns > from_ns ? until_ns - from_ns : 0;
-    summary->covered_ns = share_of(summary->covered_ns, duration_ns, summary->duration_ns);
+    summary->covered_ns = summary_share(summary->covered_ns, duration_ns, summary->duration_ns);
     summary->start_ns = duration_ns ? from_ns : 0;
     summary->duration_ns = duration_ns;
     summary->cpu_ns_kernel = merge->passed.cpu_ns_kernel;
     summary->throttled_ns = merge->passed.throttled_ns;
-}
-
-static void narrow_counters(struct summary *summary, const struct merge *merge)
-{
-    const struct summary *passed = &merge->passed;
-    summary->dropped = share_of(summary->dropped, passed->samples, summary->samples);
-    summary->handler_ns = share_of(summary->handler_ns, passed->samples, summary->samples);
-    summary->samples = passed->samples;
-    summary->broken = passed->broken;
-    summary->imprecise = passed->imprecise;
-    summary->cpu_ns_sampled = passed->cpu_ns_sampled;
-}
-
-/* Bare counts cannot become time, so time becomes counts. */
-static void agree_on_units(struct merge *merge, struct summary *incoming)
-{
-    struct summary *present = profile_summary(merge->into);
-    if (present->unitless == incoming->unitless)
-        return;
-    for (enum event event = 0; event < EVENT_KINDS; event++) {
-        if (present->unitless) {
-            merge->scale[event] = UNITLESS_INTERVAL / (double)summary_interval(incoming, event);
-            incoming->interval[event] = incoming->interval[event] ? UNITLESS_INTERVAL : 0;
-        } else {
-            profile_scale(merge->into, event,
-                          UNITLESS_INTERVAL / (double)summary_interval(present, event));
-        }
-    }
-    present->unitless = true;
 }
 
 int profile_merge(struct profile *into, const struct profile *from,
@@ -209,9 +173,13 @@ int profile_merge(struct profile *into, const struct profile *from,
     struct merge merge = {into,    from,    filter ? filter : &everything,
                           frames,  stacks,  threads,
                           sources, scratch, .passed.unitless = incoming.unitless};
-    agree_on_units(&merge, &incoming);
+    /* Bare counts cannot become time, so time becomes counts. */
+    if (incoming.unitless)
+        profile_make_unitless(into);
     if (!copy_samples(&merge))
-        narrow_counters(&incoming, &merge);
+        summary_take_counts(&incoming, &merge.passed);
+    if (profile_summary(into)->unitless)
+        summary_make_unitless(&incoming);
     copy_points(&merge);
     narrow_window(&incoming, &merge);
     for (enum event event = 0; event < EVENT_KINDS; event++)

@@ -2,11 +2,13 @@
 
 #include <sys/param.h>
 
+#include "sidecar/profile/summary.h"
 #include "sidecar/profile/timeline.h"
 
 enum {
     MAX_AGGREGATED_POINTS = 32768,
     MIN_AGGREGATED_SAMPLES = 256,
+    MIN_BUCKETS = 256,
 };
 
 enum failure {
@@ -25,7 +27,7 @@ struct profile {
     unsigned events;
     enum failure failure;
     size_t limit_bytes;  /* 0 unless aggregating */
-    size_t sample_limit; /* coarsen on reaching this many */
+    size_t sample_limit; /* coarsen on reaching this many; 0 for no limit */
 };
 
 static uint32_t fail(struct profile *profile, enum failure failure)
@@ -187,16 +189,18 @@ static void thin_samples(struct profile *profile)
 {
     struct timeline *timeline = &profile->timeline;
     uint64_t *bucket_ns = &profile->summary.resolution_ns;
-    size_t wanted = profile->sample_limit / 4 * 3;
-    bool merged = timeline_coarsen(timeline, wanted, bucket_ns);
-    if (merged && timeline->sample_count > wanted) {
+    size_t wanted = profile->sample_limit / 4 * (profile->limit_bytes ? 3 : 2);
+    bool merged =
+        timeline_coarsen(timeline, wanted, profile->limit_bytes ? 1 : MIN_BUCKETS, bucket_ns);
+    if (merged && profile->limit_bytes && timeline->sample_count > wanted) {
         uint32_t thread = other_threads(profile);
         for (size_t i = 0; i < timeline->sample_count; i++)
             timeline->samples[i].thread = timeline->samples[i].thread ? thread : 0;
-        merged = timeline_coarsen(timeline, wanted, bucket_ns);
+        merged = timeline_coarsen(timeline, wanted, 1, bucket_ns);
     }
-    /* What remains is bounded by the number of stacks. */
-    profile->sample_limit = MAX(profile->sample_limit, timeline->sample_count / 3 * 4 + 4);
+    /* In an aggregating profile, what remains is bounded by the number of stacks. */
+    if (timeline->sample_count > wanted)
+        profile->sample_limit = timeline->sample_count / 2 * (profile->limit_bytes ? 3 : 6);
     if (!merged)
         fail(profile, FAILURE_MEMORY);
 }
@@ -204,7 +208,7 @@ static void thin_samples(struct profile *profile)
 void profile_add_sample(struct profile *profile, struct sample sample)
 {
     struct timeline *timeline = &profile->timeline;
-    if (profile->limit_bytes && timeline->sample_count >= profile->sample_limit)
+    if (profile->sample_limit && timeline->sample_count >= profile->sample_limit)
         thin_samples(profile);
     if (sample.weight > INT64_MAX - profile->totals[sample.event]) {
         fail(profile, FAILURE_WEIGHT);
@@ -237,22 +241,26 @@ void profile_aggregate(struct profile *profile, size_t limit_bytes)
         MAX(limit_bytes / 16 * SHARE_SAMPLES / sizeof(struct sample), MIN_AGGREGATED_SAMPLES);
 }
 
-void profile_scale(struct profile *profile, enum event event, double factor)
+void profile_limit_samples(struct profile *profile, size_t count)
 {
-    if (!((double)profile->totals[event] * factor < 0x1p62)) {
-        fail(profile, FAILURE_WEIGHT);
+    profile->sample_limit = MAX(profile->sample_limit, count);
+}
+
+void profile_make_unitless(struct profile *profile)
+{
+    struct summary *summary = &profile->summary;
+    if (summary->unitless)
         return;
+    size_t count = profile->timeline.sample_count, limit = profile->sample_limit;
+    profile->timeline.sample_count = profile->sample_limit = 0;
+    memset(profile->totals, 0, sizeof profile->totals);
+    for (size_t i = 0; i < count; i++) {
+        struct sample sample = profile->timeline.samples[i];
+        sample.weight = summary_unitless_weight(summary, &sample);
+        profile_add_sample(profile, sample);
     }
-    uint64_t *interval = &profile->summary.interval[event];
-    *interval = (uint64_t)MIN((double)*interval * factor + 0.5, 0x1p62);
-    profile->totals[event] = 0;
-    for (size_t i = 0; i < profile->timeline.sample_count; i++) {
-        struct sample *sample = &profile->timeline.samples[i];
-        if (sample->event == event) {
-            sample->weight = (uint64_t)((double)sample->weight * factor + 0.5);
-            profile->totals[event] += sample->weight;
-        }
-    }
+    profile->sample_limit = limit;
+    summary_make_unitless(summary);
 }
 
 size_t profile_bytes(const struct profile *profile)

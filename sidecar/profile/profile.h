@@ -163,6 +163,10 @@ uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum
  * threads merge; and stacks that find no room are cut to their leaf under [profile full]. */
 void profile_aggregate(struct profile *profile, size_t limit_bytes);
 
+/* Past `count` samples, merges like ones in time buckets, but keeps 128 buckets or more, and every
+ * thread and stack. */
+void profile_limit_samples(struct profile *profile, size_t count);
+
 /* An estimate of the memory that the profile holds. */
 size_t profile_bytes(const struct profile *profile);
 
@@ -192,13 +196,17 @@ unsigned profile_events(const struct profile *profile);
 enum event profile_main_event(const struct profile *profile);
 uint64_t profile_total(const struct profile *profile, enum event event);
 
-/* Multiplies one event's weights, and its interval, by `factor`. */
-void profile_scale(struct profile *profile, enum event event, double factor);
+/* Turns weights into bare counts. */
+void profile_make_unitless(struct profile *profile);
 
 /* Names, as options and reports spell them. */
 const char *event_name(enum event event);
 bool event_is_bytes(enum event event);
 const char *thread_state_name(enum thread_state state);
 const char *series_name(enum series series);
+/* The reverse. An unknown name gives EVENT_KINDS, STATE_UNKNOWN or SERIES_KINDS. */
+enum event event_named(const char *name, size_t length);
+enum thread_state thread_state_named(const char *name);
+enum series series_named(const char *name);
 /* True for a level, such as memory; false for an amount that adds up over time. */
 bool series_is_level(enum series series);

@@ -189,3 +189,34 @@ const char *summary_target_text(const struct summary *summary, const char *key)
     const char *text = text_of(summary->target, key);
     return *text ? text : NULL;
 }
+
+uint64_t summary_share(uint64_t amount, uint64_t part, uint64_t whole)
+{
+    return whole ? (uint64_t)((unsigned __int128)amount * MIN(part, whole) / whole) : 0;
+}
+
+void summary_take_counts(struct summary *summary, const struct summary *counted)
+{
+    summary->dropped = summary_share(summary->dropped, counted->samples, summary->samples);
+    summary->handler_ns = summary_share(summary->handler_ns, counted->samples, summary->samples);
+    summary->samples = counted->samples;
+    summary->broken = counted->broken;
+    summary->imprecise = counted->imprecise;
+    summary->cpu_ns_sampled = counted->cpu_ns_sampled;
+}
+
+uint64_t summary_unitless_weight(const struct summary *summary, const struct sample *sample)
+{
+    if (summary->unitless)
+        return sample->weight;
+    double counts = (double)sample->weight / (double)summary_interval(summary, sample->event);
+    return (uint64_t)MIN(counts * UNITLESS_INTERVAL + 0.5, 0x1p63);
+}
+
+void summary_make_unitless(struct summary *summary)
+{
+    summary->unitless = true;
+    summary->cpu_ns_sampled = 0;
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        summary->interval[event] = summary->interval[event] ? UNITLESS_INTERVAL : 0;
+}

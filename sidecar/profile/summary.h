@@ -18,6 +18,16 @@ void summary_merge(struct summary *into, const struct summary *from);
 /* Counts a sample in `samples`, `broken`, `imprecise` and `cpu_ns_sampled`. */
 void summary_count(struct summary *summary, const struct sample *sample);
 
+/* Takes those four from `counted`, and scales `dropped` and `handler_ns` to match. */
+void summary_take_counts(struct summary *summary, const struct summary *counted);
+
+/* A sample's weight as a unitless profile has it, and the summary to go with such weights. */
+uint64_t summary_unitless_weight(const struct summary *summary, const struct sample *sample);
+void summary_make_unitless(struct summary *summary);
+
+/* amount * part / whole, and never more than amount. */
+uint64_t summary_share(uint64_t amount, uint64_t part, uint64_t whole);
+
 /* The time observed, summed over replicas: a weight divided by this is a rate per replica. */
 static inline uint64_t summary_covered_ns(const struct summary *summary)
 {

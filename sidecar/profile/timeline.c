@@ -65,7 +65,8 @@ static bool merge_like(struct timeline *timeline, uint64_t bucket_ns)
     return indexed;
 }
 
-bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t *bucket_ns)
+bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t min_buckets,
+                      uint64_t *bucket_ns)
 {
     uint64_t first_ns = UINT64_MAX, last_ns = 0;
     for (size_t i = 0; i < timeline->sample_count; i++) {
@@ -75,8 +76,8 @@ bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t *bucket
     }
     *bucket_ns = MAX(*bucket_ns, FIRST_BUCKET_NS);
     while (merge_like(timeline, *bucket_ns)) {
-        if (timeline->sample_count <= wanted || !last_ns || *bucket_ns >= last_ns - first_ns ||
-            *bucket_ns > UINT64_MAX / 2)
+        if (timeline->sample_count <= wanted || !last_ns ||
+            *bucket_ns >= (last_ns - first_ns) / min_buckets || *bucket_ns > UINT64_MAX / 2)
             return true;
         *bucket_ns *= 2;
     }

@@ -12,9 +12,10 @@ struct timeline {
 
 void timeline_done(struct timeline *timeline);
 
-/* Merges like samples, doubling *bucket_ns until no more than `wanted` remain or one bucket holds
+/* Merges like samples, doubling *bucket_ns until no more than `wanted` remain or min_buckets hold
  * all of time. A merged sample keeps the earliest time. False if out of memory. */
-must_use bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t *bucket_ns);
+must_use bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t min_buckets,
+                               uint64_t *bucket_ns);
 
 /* Merges neighbouring points of each series, about halving their number. */
 void timeline_halve_points(struct timeline *timeline);

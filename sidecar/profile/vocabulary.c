@@ -1,4 +1,6 @@
 /* What events, thread states and series are called. Stored profiles use these names. */
+#include <strings.h>
+
 #include "sidecar/profile/profile.h"
 
 const char *event_name(enum event event)
@@ -49,4 +51,29 @@ const char *series_name(enum series series)
 bool series_is_level(enum series series)
 {
     return all_series[series].is_level;
+}
+
+enum event event_named(const char *name, size_t length)
+{
+    enum event event = 0;
+    while (event < EVENT_KINDS && (strlen(event_name(event)) != length ||
+                                   strncasecmp(event_name(event), name, length) != 0))
+        event++;
+    return event;
+}
+
+enum thread_state thread_state_named(const char *name)
+{
+    enum thread_state state = STATE_KINDS - 1;
+    while (state > STATE_UNKNOWN && strcmp(thread_state_name(state), name) != 0)
+        state--;
+    return state;
+}
+
+enum series series_named(const char *name)
+{
+    enum series series = 0;
+    while (series < SERIES_KINDS && strcmp(series_name(series), name) != 0)
+        series++;
+    return series;
 }

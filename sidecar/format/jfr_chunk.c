@@ -1,0 +1,227 @@
+#include "sidecar/format/jfr_chunk.h"
+
+#include <unistr.h>
+
+enum {
+    MAX_NESTING = 8
+};
+
+void jfr_chunk_done(struct jfr_chunk *chunk)
+{
+    intern_done(&chunk->type_ids);
+    free(chunk->types);
+    free(chunk->fields);
+    free(chunk->constants);
+    index_done(&chunk->constant_index);
+    *chunk = (struct jfr_chunk){0};
+}
+
+const struct jfr_type *jfr_chunk_type(const struct jfr_chunk *chunk, uint64_t id)
+{
+    uint32_t index = id < COUNT_OF(chunk->small_types)
+                         ? chunk->small_types[id] - 1
+                         : intern_find(&chunk->type_ids, &id, sizeof id);
+    return index == INTERN_NONE ? NULL : &chunk->types[index];
+}
+
+static uint32_t hash_key(uint32_t type, uint64_t key)
+{
+    return index_hash(&key, sizeof key) + type * 0x9e3779b1U;
+}
+
+static struct jfr_constant *find_constant(const struct jfr_chunk *chunk, uint32_t type,
+                                          uint64_t key)
+{
+    struct index_probe probe = index_probe(&chunk->constant_index, hash_key(type, key));
+    for (uint32_t at; index_next(&probe, &at);)
+        if (chunk->constants[at].key == key && chunk->constants[at].type == type)
+            return &chunk->constants[at];
+    return NULL;
+}
+
+static void take_characters(struct reader *in, bool wide, struct buffer *out)
+{
+    ucs4_t high = 0;
+    for (uint64_t count = jfr_varint(in); count-- && !in->failed;) {
+        ucs4_t c = wide ? (uint16_t)jfr_varint(in) : reader_u8(in);
+        if (c >> 10 == 0xdc00 >> 10 && high)
+            c = 0x10000 + ((high & 0x3ff) << 10) + (c & 0x3ff);
+        high = c >> 10 == 0xd800 >> 10 ? c : 0;
+        uint8_t bytes[4];
+        int size = u8_uctomb(bytes, c, sizeof bytes);
+        if (out && size > 0)
+            buffer_add(out, bytes, (size_t)size);
+    }
+}
+
+static void take_inline_string(struct reader *in, uint8_t tag, struct buffer *out)
+{
+    if (tag == JFR_STRING_UTF8) {
+        struct reader text = reader_slice(in, jfr_varint(in));
+        if (out)
+            buffer_add(out, text.at, reader_left(&text));
+    } else if (tag == JFR_STRING_UTF16 || tag == JFR_STRING_LATIN1) {
+        take_characters(in, tag == JFR_STRING_UTF16, out);
+    } else if (tag > JFR_STRING_EMPTY) {
+        reader_fail(in);
+    }
+}
+
+void jfr_take_string(const struct jfr_chunk *chunk, struct reader *in, struct buffer *out)
+{
+    uint8_t tag = reader_u8(in);
+    if (tag != JFR_STRING_POOLED) {
+        take_inline_string(in, tag, out);
+        return;
+    }
+    uint64_t key = jfr_varint(in);
+    if (!out || !chunk || !chunk->roles[ROLE_STRING])
+        return;
+    const struct jfr_constant *constant =
+        find_constant(chunk, (uint32_t)(chunk->roles[ROLE_STRING] - chunk->types), key);
+    if (constant) {
+        struct reader pooled = reader_over(constant->bytes, constant->size);
+        take_inline_string(&pooled, reader_u8(&pooled), out);
+    }
+}
+
+static void skip_field(const struct jfr_chunk *chunk, const struct jfr_field *field,
+                       struct reader *in, int depth);
+
+/* Every value takes at least a byte, or fails, so the work is bounded by the input.
+ * NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
+static uint64_t take_value(const struct jfr_chunk *chunk, const struct jfr_field *field,
+                           struct reader *in, int depth)
+{
+    switch (field->encoding) {
+    case ENCODING_VARINT:
+        return jfr_varint(in);
+    case ENCODING_BYTE:
+        return reader_u8(in);
+    case ENCODING_FLOAT:
+        return reader_be32(in);
+    case ENCODING_DOUBLE:
+        return reader_be64(in);
+    case ENCODING_STRING:
+        jfr_take_string(chunk, in, NULL);
+        return 0;
+    default:
+        break;
+    }
+    const struct jfr_type *type = &chunk->types[field->type];
+    if (!type->field_count || depth > MAX_NESTING)
+        reader_fail(in);
+    for (uint32_t i = 0; i < type->field_count && !in->failed; i++) {
+        const struct jfr_field *inner = &chunk->fields[type->first_field + i];
+        if (inner->encoding == ENCODING_VARINT && !inner->array)
+            jfr_varint(in);
+        else
+            skip_field(chunk, inner, in, depth + 1);
+    }
+    return 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as take_value */
+static void skip_field(const struct jfr_chunk *chunk, const struct jfr_field *field,
+                       struct reader *in, int depth)
+{
+    for (uint64_t count = field->array ? jfr_varint(in) : 1; count-- && !in->failed;)
+        take_value(chunk, field, in, depth);
+}
+
+void jfr_decode(const struct jfr_chunk *chunk, const struct jfr_type *type, struct reader *in,
+                struct jfr_record *record)
+{
+    record->type = type;
+    record->start = *in;
+    for (uint32_t i = 0; i < type->field_count && !in->failed; i++) {
+        const struct jfr_field *field = &chunk->fields[type->first_field + i];
+        if (field->encoding == ENCODING_VARINT && !field->array) {
+            record->values[field->slot] = jfr_varint(in);
+        } else if (field->array || field->encoding == ENCODING_STRING) {
+            record->values[field->slot] = (uint64_t)(in->at - record->start.at);
+            /* A constant's last field was checked when it was pooled, and may be long. */
+            if (!record->pooled || i + 1 < type->field_count)
+                skip_field(chunk, field, in, 0);
+        } else {
+            record->values[field->slot] = take_value(chunk, field, in, 0);
+        }
+    }
+}
+
+static void add_constant(struct jfr_chunk *chunk, uint32_t type, struct reader *in)
+{
+    struct jfr_constant constant = {.key = jfr_varint(in), .type = type};
+    constant.bytes = in->at;
+    take_value(chunk, &(struct jfr_field){type, chunk->types[type].encoding}, in, 0);
+    constant.size = (uint32_t)(in->at - constant.bytes);
+    if (in->failed || find_constant(chunk, type, constant.key))
+        return;
+    if (!array_reserve(chunk->constants, chunk->constant_capacity, chunk->constant_count + 1) ||
+        !index_add(&chunk->constant_index, hash_key(type, constant.key),
+                   (uint32_t)chunk->constant_count)) {
+        chunk->out_of_memory = true;
+        reader_fail(in);
+        return;
+    }
+    chunk->constants[chunk->constant_count++] = constant;
+}
+
+bool jfr_chunk_add_pools(struct jfr_chunk *chunk, struct reader in, int64_t *ret_delta)
+{
+    jfr_varint(&in); /* time */
+    jfr_varint(&in); /* duration */
+    *ret_delta = (int64_t)jfr_varint(&in);
+    reader_u8(&in); /* why it was written */
+    for (uint64_t pools = jfr_varint(&in); pools-- && !in.failed;) {
+        const struct jfr_type *type = jfr_chunk_type(chunk, jfr_varint(&in));
+        if (!type)
+            return false;
+        for (uint64_t count = jfr_varint(&in); count-- && !in.failed;)
+            add_constant(chunk, (uint32_t)(type - chunk->types), &in);
+    }
+    return !in.failed;
+}
+
+struct jfr_constant *jfr_constant(const struct jfr_chunk *chunk, const struct jfr_record *record,
+                                  enum jfr_slot slot)
+{
+    if (!record->type || !record->type->slots[slot].pooled)
+        return NULL;
+    return find_constant(chunk, record->type->slots[slot].type, record->values[slot]);
+}
+
+struct jfr_record jfr_open(const struct jfr_chunk *chunk, const struct jfr_constant *constant)
+{
+    struct jfr_record record = {.pooled = true};
+    if (constant) {
+        struct reader in = reader_over(constant->bytes, constant->size);
+        jfr_decode(chunk, &chunk->types[constant->type], &in, &record);
+    }
+    return record;
+}
+
+void jfr_add_field_text(const struct jfr_chunk *chunk, const struct jfr_record *record,
+                        enum jfr_slot slot, struct buffer *out)
+{
+    struct jfr_record inner;
+    for (int depth = 0; record->type && depth < MAX_NESTING; depth++) {
+        const struct jfr_field *field = &record->type->slots[slot];
+        struct reader in = record->start;
+        if (field->encoding == ENCODING_STRING && !field->array) {
+            reader_take(&in, record->values[slot]);
+            jfr_take_string(chunk, &in, out);
+            return;
+        }
+        const struct jfr_constant *constant = jfr_constant(chunk, record, slot);
+        if (constant && chunk->types[constant->type].encoding == ENCODING_STRING) {
+            in = reader_over(constant->bytes, constant->size);
+            jfr_take_string(chunk, &in, out);
+            return;
+        }
+        inner = jfr_open(chunk, constant);
+        record = &inner;
+        /* jdk.types.GCWhen calls its text `when`. */
+        slot = inner.type && !inner.type->slots[SLOT_NAME].slot ? SLOT_STATE : SLOT_NAME;
+    }
+}

@@ -1,0 +1,38 @@
+/* What JFR events mean, as samples and series. */
+#pragma once
+
+#include "sidecar/format/jfr_stacks.h"
+
+/* What a chunk says about how it was recorded. */
+struct jfr_settings {
+    uint64_t start_ns, duration_ns, start_ticks;
+    double ns_per_tick;
+    uint64_t period_ns, wall_ns; /* 0 until a setting gives them */
+    bool samples_are_wall;
+    uint64_t previous_load_ns;
+    uint32_t seen; /* bits of 1 << enum jfr_role */
+};
+
+/* For one file. Set `profile` and leave the rest zero. */
+struct jfr_events {
+    struct profile *profile;
+    struct jfr_chunk chunk;
+    struct jfr_stacks stacks;
+    struct jfr_settings settings;
+    struct summary counted; /* of the samples read */
+    bool has_summary, has_foreign, counts_only;
+    uint64_t counts[EVENT_KINDS], intervals[EVENT_KINDS], cpu_count;
+    uint64_t first_ns, last_ns, recorded_ns;
+    struct intern addresses;
+    struct sample *allocations; /* the latest malloc or free at each address */
+    size_t allocation_capacity;
+};
+
+void jfr_events_done(struct jfr_events *events);
+
+/* Takes in settings and facts about the JVM, which may follow the samples that they explain. */
+void jfr_events_preview(struct jfr_events *events, const struct jfr_type *type, struct reader *in);
+void jfr_events_add(struct jfr_events *events, const struct jfr_type *type, struct reader *in);
+
+void jfr_events_end_chunk(struct jfr_events *events);
+void jfr_events_end_file(struct jfr_events *events, bool whole);

@@ -1,0 +1,37 @@
+/* Turns the threads and stacks that a JFR chunk's events refer to into a profile's. */
+#pragma once
+
+#include "sidecar/format/jfr_chunk.h"
+
+/* Finds an id again from three numbers. */
+struct jfr_memo {
+    struct jfr_memo_item *items;
+    size_t capacity;
+    struct index index;
+};
+
+/* For one chunk. Set the first two and leave the rest zero. */
+struct jfr_stacks {
+    struct jfr_chunk *chunk;
+    struct profile *profile;
+    struct jfr_memo frames, with_class;
+    uint32_t *path;
+    size_t path_capacity;
+    struct buffer text;
+};
+
+void jfr_stacks_done(struct jfr_stacks *stacks);
+
+/* False for the JDK's own recordings, whose "Native" frames are Java methods. */
+static inline bool jfr_is_from_profiler(const struct jfr_chunk *chunk)
+{
+    return chunk->roles[ROLE_LOG] || chunk->roles[ROLE_SAMPLE];
+}
+
+/* A field's text, valid until the next call of any function here. */
+const char *jfr_text(struct jfr_stacks *stacks, const struct jfr_record *record,
+                     enum jfr_slot slot);
+
+/* Sets the sample's thread and stack, with the event's class as the leaf, and marks it broken if
+ * the recorder cut the stack or had none. */
+void jfr_locate(struct jfr_stacks *stacks, const struct jfr_record *event, struct sample *sample);
