@@ -1,6 +1,7 @@
 #include "sidecar/format/table.h"
 
 #include "sidecar/format/collapsed.h"
+#include "sidecar/format/html.h"
 #include "sidecar/format/jfr.h"
 #include "sidecar/format/text.h"
 
@@ -10,6 +11,8 @@ const struct format format_table[] = {
     {"text", "summary", "txt", PLAIN_TEXT, .combines = true, .write = text_write_short},
     {"jfr", NULL, "jfr", "application/octet-stream", .binary = true, .raw = true,
      .write = jfr_write, .sniff = jfr_sniff, .read = jfr_read},
+    {"html", "flamegraph htm", "html", "text/html; charset=utf-8", .write = html_write,
+     .write_diff = html_write_diff, .sniff = html_sniff, .read = html_read},
     {"json", NULL, "json", "application/json", .raw = true, .write = text_write_json},
     /* Last, since it takes any text. */
     {"collapsed", "folded", "collapsed", PLAIN_TEXT, .one_event = true, .write = collapsed_write},

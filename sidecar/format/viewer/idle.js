@@ -1,0 +1,53 @@
+// Tells a worker that waits for work from a request that waits for something.
+
+import { inherit } from "./tree.js";
+
+// Names are matched with "." and "/" alike, so that any way of writing packages will do.
+const AWAITS_WORK = new RegExp([
+    "ThreadPoolExecutor.getTask", "ForkJoinPool.(awaitWork|scan)$", "DelayScheduler.loop",
+    "QueuedThreadPool.*idleJobPoll", "ReservedThread.(reservedWait|waitForTask)",
+    "SingleThreadEventExecutor.takeTask", "HashedWheelTimer.Worker.waitForNextTick",
+    "netty.*(EventLoop|IoHandler).(select|epollWait)", "jetty.*ManagedSelector.(nioS|s)elect",
+    "EnhancedQueueExecutor.*(getOrAddNode|PoolThreadNode.park)", "CoroutineScheduler.Worker.park",
+    "Reference.waitForReferencePendingList", "ReferenceQueue.remove", "StandardServer.await",
+    "ServerSocket(ChannelImpl)?.accept", "LightArrayRevolverScheduler.waitNanos",
+].join("|"));
+
+// These loops also run the work, so only a wait that they call themselves is idle.
+const EVENT_LOOP = /TimerThread.mainLoop|ReferenceHandler.run|Reference.tryHandlePending|Poller.(run|poll|pollLoop|pollerLoop)$|ServerImpl.Dispatcher.run|SelectorManager.run|xnio.*WorkerThread.run/;
+const LOOP_WAIT = /Object.wait|Selector\w*.(select|doSelect|poll)|EPoll\w*.(wait|poll)/;
+
+const BLOCKED = /\.park\w*$|\.wait0?$|\.sleep\w*$|[Ee]?[Pp]oll|\.accept0?$|[sS]ocketAccept|waitFor|cond_(timed)?wait|futex|sem_\w*wait|nanosleep|^accept4?$|PlatformMonitor::wait/;
+const JVM_THREAD = /^(thread_native_entry|java_start|Thread::call_run|JavaMain)/;
+const JAVA_METHOD = /^[\w$/.-]+\.[\w$<>-]+(\(|$)/;
+
+const [IDLE_PLACE, IDLE_WAIT, IN_JVM, IN_JAVA] = [1, 2, 4, 8];
+
+/**
+ * The marks that make a sample idle. Where a thread's state is unknown, its frames must show a wait.
+ * @param {string} threadState
+ */
+export function idleNeeds(threadState) {
+    if (["running", "waiting for a CPU"].includes(threadState))
+        return ~0;
+    return threadState === "unknown" ? IDLE_PLACE | IDLE_WAIT : IDLE_PLACE;
+}
+
+/**
+ * Marks each node with what its stack shows: a place where workers await work, and a wait.
+ * @param {import("./tree.js").Shape} shape
+ */
+export function findIdle(shape) {
+    const { names, method, parent } = shape;
+    const bits = Uint8Array.from(names, (name) =>
+        (AWAITS_WORK.test(name) ? IDLE_PLACE : 0) | (BLOCKED.test(name) ? IDLE_WAIT : 0) |
+        (JVM_THREAD.test(name) ? IN_JVM : 0) | (JAVA_METHOD.test(name) && !/\.so\b/.test(name) ? IN_JAVA : 0));
+    const loops = names.map((name) => EVENT_LOOP.test(name));
+    const marks = inherit(shape, bits);
+    for (let node = 1; node < marks.length; node++) {
+        marks[node] |= marks[parent[node]];
+        if (loops[method[parent[node]]] && LOOP_WAIT.test(names[method[node]]))
+            marks[node] |= IDLE_PLACE;
+    }
+    return marks.map((mark) => (mark & (IN_JVM | IN_JAVA)) === IN_JVM ? mark | IDLE_PLACE : mark);
+}

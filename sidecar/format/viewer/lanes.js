@@ -1,0 +1,101 @@
+// The timeline's data: the samples, and what was recorded beside them, bucket by bucket.
+
+import { theme } from "./colours.js";
+import { state } from "./state.js";
+import { amountText, rateText, roughText, shareText } from "./words.js";
+
+/**
+ * @typedef {{label: string, colour: string, values: Float64Array, line?: boolean}} Trace
+ * @typedef {{traces: Trace[], text: (value: number) => string, history?: [number, number]}} Lane
+ * A lane with `history` has a time axis of its own: these nanoseconds from the origin.
+ */
+
+/** @type {Record<string, [lane: string, label: string, colour: string]>} */
+const SERIES = {
+    cpu_ns: ["cpu", "Process CPU", "#4a90d9"],
+    throttled_ns: ["throttled", "Throttled", "#e5484d"],
+    gc_pause_ns: ["gc", "GC pause", "#d4a017"],
+    memory_bytes: ["memory", "Memory", "#8e6fd8"],
+    heap_bytes: ["memory", "Heap", "#2fa88a"],
+    memory_limit_bytes: ["memory", "Memory limit", "#e5484d"],
+    run_queue_ns: ["queue", "Awaiting a CPU", "#3aa6c4"],
+};
+const SPARE_COLOURS = ["#7d8794", "#4a90d9", "#d6709f", "#b07d48", "#3aa6c4", "#d4a017"];
+
+/** @param {import("./data.js").Series} series Its points, in nanoseconds from the origin. */
+function pointsOf(series) {
+    let end = 0;
+    return series.value.map((value, i) => {
+        end += series.step_us[i] * 1e3;
+        return { start: end - series.duration_us[i] * 1e3, end, value };
+    });
+}
+
+/**
+ * Adds a series to buckets: time as a share of each bucket, and a level as its highest reading,
+ * held until the next.
+ * @param {import("./data.js").Series} series
+ * @param {Float64Array} values
+ * @param {[number, number]} span
+ */
+function addSeries(series, values, [first, last]) {
+    const size = (last - first) / values.length, points = pointsOf(series);
+    points.forEach(({ start, end, value }, i) => {
+        const flow = series.name.endsWith("_ns");
+        const from = ((flow ? Math.min(start, end - 1e3) : start) - first) / size;
+        const to = ((flow ? end : points[i + 1]?.start ?? end) - first) / size;
+        const stop = Math.min(values.length, Math.max(Math.ceil(to), Math.floor(from) + 1));
+        for (let at = Math.max(0, Math.floor(from)); at < stop; at++)
+            if (flow)
+                values[at] += value / size * (Math.min(to, at + 1) - Math.max(from, at)) / (to - from);
+            else
+                values[at] = Math.max(values[at], value);
+    });
+}
+
+/**
+ * @param {import("./model.js").Model} model
+ * @returns {Lane}
+ */
+function sampleLane(model) {
+    const { meta, event, matches, profile: { rows }, selection: { rowNodes } } = model;
+    const values = new Float64Array(meta.buckets), matched = values.slice();
+    for (let row = 0; row < rows.count; row++)
+        if (rowNodes[row] >= 0) {
+            values[rows.bucket[row]] += rows.weight[row] * event.scale;
+            if (matches?.inside[rowNodes[row]])
+                matched[rows.bucket[row]] += rows.weight[row] * event.scale;
+        }
+    const traces = [{ label: `${event.name} samples`, colour: theme.accent, values }];
+    if (matches)
+        traces.push({ label: "Matched", colour: "#c23bd6", values: matched });
+    const flow = model.hasRates() && event.unit !== "samples";
+    return { traces, text: (value) => flow ? rateText(value * 1e9 / meta.bucket_ns, event) : model.amount(value) };
+}
+
+/** @param {import("./model.js").Model} model */
+export function buildLanes(model) {
+    const { meta } = model, length = meta.buckets * meta.bucket_ns;
+    // Series are not kept pod by pod.
+    const shown = state.pod ? [] : meta.series;
+    /** @type {Map<string, Lane>} */
+    const lanes = new Map(meta.buckets > 1 ? [["", sampleLane(model)]] : []);
+    const levels = shown.filter(({ name }) => !name.endsWith("_ns"));
+    const earliest = Math.min(0, ...levels.map((series) => series.step_us[0] * 1e3));
+    for (const series of shown) {
+        const { name } = series, bytes = name.endsWith("_bytes"), flow = name.endsWith("_ns");
+        const [key, label, colour] = SERIES[name] ?? [bytes ? "memory" : name,
+            name.replace(/_(ns|bytes)$/, "").replaceAll("_", " ").replace(/./, (letter) => letter.toUpperCase()), ""];
+        const lane = lanes.get(key) ?? {
+            traces: [],
+            history: !flow && -earliest > Math.max(length, 60e9) ? [earliest, length] : undefined,
+            text: (value) => bytes ? amountText(value, "bytes") : !flow ? roughText(value) :
+                ["cpu", "queue"].includes(key) ? `${roughText(value)} cores` : shareText(value, 1),
+        };
+        lanes.set(key, lane);
+        const values = new Float64Array(lane.history ? 360 : meta.buckets);
+        lane.traces.push({ label, colour: colour || SPARE_COLOURS[lane.traces.length % SPARE_COLOURS.length], values, line: !flow });
+        addSeries(series, values, lane.history ?? [0, length]);
+    }
+    return [...lanes.values()].filter(({ traces }, i) => !i || traces.some(({ values }) => values.some(Boolean)));
+}

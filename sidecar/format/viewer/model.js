@@ -1,0 +1,172 @@
+// The samples that the state selects, as a tree, and how their weights read.
+
+import { findIdle, idleNeeds } from "./idle.js";
+import { state } from "./state.js";
+import { applyTransforms } from "./transform.js";
+import { searchTree, weighTree } from "./tree.js";
+import { amountText, countText, rateText, shareText, toPattern } from "./words.js";
+
+export class Model {
+    /** @param {import("./data.js").Profile} profile */
+    constructor(profile) {
+        this.profile = profile;
+        this.meta = profile.meta;
+        this.events = this.meta.events.filter(({ shown }) => shown);
+        const method = new Int32Array(profile.frame.length), { frame, frames: { name } } = profile;
+        for (let node = 0; node < method.length; node++)
+            method[node] = name[frame[node]];
+        this.original = { names: profile.strings, parent: profile.parent, frame, method };
+        /** @type {Uint8Array | undefined} */
+        this.idleNodes = undefined;
+        this.selection = this.select();
+        /** @type {ReturnType<typeof searchTree> | null} */
+        this.matches = null;
+    }
+
+    get tree() {
+        return this.selection.tree;
+    }
+
+    get event() {
+        return this.selection.event;
+    }
+
+    /** The selected time, as the first bucket and the one after the last. */
+    range() {
+        const { buckets, bucket_ns: size } = this.meta;
+        const [from, to] = state.range.split("-").map((seconds) => Math.round(Number(seconds) * 1e9 / size));
+        return from >= 0 && to > from && buckets > 1 ? [from, Math.min(to, buckets)] : [0, buckets];
+    }
+
+    select() {
+        const { meta, profile: { rows } } = this;
+        const event = this.events.find(({ name }) => name === state.event) ?? this.events[0] ?? meta.events[0];
+        const eventId = meta.events.indexOf(event);
+        const { shape, target } = applyTransforms(this.original, state.transform);
+        const idle = event.name === "wall" ? this.idleNodes ??= findIdle(this.original) : null;
+        const pattern = toPattern(state.threads), [from, to] = this.range();
+        const threads = meta.threads.map(([name]) => pattern.test(name));
+        const sources = meta.sources.map((name) => !state.pod || name === state.pod);
+        const states = meta.states.map((name) => !idle || !state.doing || name === state.doing);
+        const idleBits = meta.states.map(idleNeeds), byState = new Float64Array(states.length);
+        const self = new Float64Array(shape.parent.length), selfBefore = meta.before ? self.slice() : null;
+        const byThread = new Float64Array(threads.length), bySource = new Float64Array(sources.length);
+        // Each row's node, or -1 if something other than the time range leaves it out.
+        const rowNodes = new Int32Array(rows.count).fill(-1);
+        let whole = 0, idleWeight = 0, chosen = 0;
+        for (let row = 0; row < rows.count; row++) {
+            if (rows.event[row] !== eventId)
+                continue;
+            const weight = rows.weight[row] * event.scale, thread = rows.thread[row], source = rows.source[row];
+            const leaf = rows.node[row], inRange = rows.bucket[row] >= from && rows.bucket[row] < to;
+            const doing = rows.state[row], picked = threads[thread] && sources[source] && states[doing];
+            const isIdle = idle && (idle[leaf] & idleBits[doing]) === idleBits[doing];
+            whole += weight;
+            if (picked && inRange) {
+                chosen += weight;
+                idleWeight += isIdle ? weight : 0;
+            }
+            const node = target ? target[leaf] : leaf;
+            if (node < 0 || isIdle && !state.idle)
+                continue;
+            if (picked)
+                rowNodes[row] = node;
+            if (!inRange)
+                continue;
+            byThread[thread] += sources[source] && states[doing] ? weight : 0;
+            bySource[source] += threads[thread] && states[doing] ? weight : 0;
+            byState[doing] += threads[thread] && sources[source] ? weight : 0;
+            if (picked)
+                (selfBefore && source ? selfBefore : self)[node] += weight;
+        }
+        const tree = weighTree(shape, self, selfBefore);
+        return { event, tree, rowNodes, byThread, bySource, byState, whole, chosen, idleWeight };
+    }
+
+    search() {
+        this.matches = state.search ? searchTree(this.tree, toPattern(state.search)) : null;
+    }
+
+    /** @param {boolean} before The seconds that this side covers, summed over replicas. */
+    seconds(before) {
+        return ((before ? this.meta.before : this.meta.summary)?.covered_ns ?? 0) / 1e9;
+    }
+
+    /** Whether weights can be read as rates: survivors are a level, not a flow. */
+    hasRates() {
+        return !["live", "nativemem"].includes(this.event.name) && this.seconds(false) > 0 &&
+            (!this.meta.before || this.seconds(true) > 0);
+    }
+
+    /** What makes a weight from before comparable with one from after. */
+    beforeScale() {
+        const { after, before } = this.tree;
+        if (state.compare !== "rate")
+            return before?.total[0] && after.total[0] ? after.total[0] / before.total[0] : 1;
+        return this.hasRates() ? this.seconds(false) / this.seconds(true) : 1;
+    }
+
+    /** @param {number} weight */
+    amount(weight) {
+        return amountText(this.event.unit === "samples" ? weight / this.event.interval : weight, this.event.unit);
+    }
+
+    /**
+     * The weight as a rate for one replica, or "".
+     * @param {number} weight
+     */
+    rate(weight, before = false) {
+        if (!this.hasRates() || this.event.unit === "samples")
+            return "";
+        const [from, to] = this.range(), { bucket_ns: size, buckets, summary } = this.meta;
+        // How long merged captures cover is known only for the whole.
+        if ((to - from < buckets || state.pod) && summary.covered_ns !== summary.duration_ns)
+            return "";
+        return rateText(weight / (to - from < buckets ? (to - from) * size / 1e9 : this.seconds(before)), this.event);
+    }
+
+    /**
+     * As "12.5% · 1.25 s · 125 samples · 0.04 cores".
+     * @param {number} weight
+     */
+    describe(weight, before = false) {
+        const { unit, name } = this.event, side = before ? this.tree.before : this.tree.after;
+        const interval = (before ? this.meta.before : this.meta.summary)?.intervals[name] ?? 0;
+        const count = unit === "ns" && name !== "lock" && interval > 1 && amountText(Math.round(weight / interval), "samples");
+        return [shareText(weight, side?.total[0] ?? 0), this.amount(weight), count, this.rate(weight, before)]
+            .filter(Boolean).join(" · ");
+    }
+
+    /**
+     * How a weight moved, in the terms being compared.
+     * @param {number} after
+     * @param {number} before
+     */
+    change(after, before) {
+        const moved = after - before * this.beforeScale(), size = Math.abs(moved);
+        const text = state.compare === "rate" ? this.rate(size) || this.amount(size) :
+            shareText(size, this.tree.after.total[0] || (this.tree.before?.total[0] ?? 0)).replace("%", " pts");
+        return (moved < 0 ? "−" : "+") + text;
+    }
+
+    /**
+     * @param {number} after
+     * @param {number} before
+     */
+    verdict(after, before) {
+        if (!after || !before)
+            return after ? "new" : "vanished";
+        const ratio = after / (before * this.beforeScale());
+        return `${ratio < 1 ? "−" : "+"}${countText(Math.abs(ratio - 1) * 100)}%`;
+    }
+
+    /** @param {number} node */
+    kindOf(node) {
+        return this.meta.kinds[this.profile.frames.kind[this.tree.frame[node]]];
+    }
+
+    /** @param {number} node Its source file or library, or "". */
+    fileOf(node) {
+        return this.profile.strings[this.profile.frames.file[this.original.method[node]]] ?? "";
+    }
+}
