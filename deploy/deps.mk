@@ -16,3 +16,12 @@ deps: $(DEPS_READY) ## build libcurl and libmicrohttpd from the distribution's s
 $(DEPS_READY):
 	@mkdir -p $(DEPS_CACHE)
 	CC='$(CC)' flock $(DEPS_PREFIX).lock deploy/build-deps $(DEPS_PREFIX)
+
+# glibc has the linker warn that a static binary cannot load name service modules or libraries. Ours
+# loads neither (see sidecar/sink/http.c), so it links against a copy without those two warnings.
+$(BUILD)/static/libc.a: $(shell $(CC) -print-file-name=libc.a)
+	@mkdir -p $(@D)
+	$(shell $(CC) -print-prog-name=objcopy) -R .gnu.warning.dlopen -R '.gnu.warning.get[ah]*' $< $@
+
+$(BUILD)/flamecar: override LDFLAGS += -L$(BUILD)/static
+$(BUILD)/flamecar: | $(BUILD)/static/libc.a

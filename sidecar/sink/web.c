@@ -1,0 +1,147 @@
+/* http:// and https://. A URL that ends in a slash is a folder; any other is used as it is. */
+#include <strings.h>
+
+#include "sidecar/sink/driver.h"
+
+DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
+
+static bool has_field(struct sink *sink, const char *name)
+{
+    const char *query = buffer_text(&sink->query);
+    for (const char *at = query; (at = strcasestr(at, name)); at++)
+        if ((at == query || at[-1] == '&') && at[strlen(name)] == '=')
+            return true;
+    return false;
+}
+
+static int check_options(const struct sink_options *options, struct error *err)
+{
+    for (size_t i = 0; i < options->headers.count; i++)
+        if (!http_is_header(options->headers.items[i]))
+            return error_usage(err, "write it like 'X-Scope-OrgID: team-a', on one line",
+                               "header number %zu is not a name, a colon and a value", i + 1);
+    const char *method = options->method;
+    if (method && strcasecmp(method, "PUT") != 0 && strcasecmp(method, "POST") != 0)
+        return error_usage(err, "choose PUT or POST", "'%s' is not a method of upload", method);
+    return 0;
+}
+
+int web_parse(struct sink *sink, const char *url, struct error *err)
+{
+    auto_done(curl_url_cleanupp) CURLU *parts = curl_url();
+    if (!parts)
+        return error_memory(err);
+    CURLUcode code = curl_url_set(parts, CURLUPART_URL, url, CURLU_PATH_AS_IS);
+    if (!code && strstr(url, "://")[3] == '/')
+        code = CURLUE_NO_HOST;
+    if (code)
+        return error_usage(err,
+                           "write it like https://host/folder/, with spaces and any / ? # @ "
+                           "in a password percent-encoded",
+                           "the URL is malformed: %s", curl_url_strerror(code));
+
+    auto_free char *query = NULL, *base = NULL, *name = NULL;
+    if (curl_url_get(parts, CURLUPART_QUERY, &query, 0) == CURLUE_OK)
+        buffer_add_text(&sink->query, query);
+    if (curl_url_set(parts, CURLUPART_QUERY, NULL, 0) ||
+        curl_url_set(parts, CURLUPART_FRAGMENT, NULL, 0) ||
+        curl_url_get(parts, CURLUPART_URL, &base, 0) ||
+        curl_url_set(parts, CURLUPART_USER, NULL, 0) ||
+        curl_url_set(parts, CURLUPART_PASSWORD, NULL, 0) ||
+        curl_url_get(parts, CURLUPART_URL, &name, 0))
+        return error_memory(err);
+    buffer_add_text(&sink->base, base);
+    buffer_add_text(&sink->name, name);
+    return check_options(sink->options, err);
+}
+
+static int web_open(struct sink *sink, const char *rest, struct error *err)
+{
+    (void)rest;
+    if (web_parse(sink, sink->url, err) < 0)
+        return error_status(err);
+    sink->one_object = *basename(buffer_text(&sink->name)) || has_field(sink, "X-Amz-Signature") ||
+                       has_field(sink, "X-Goog-Signature");
+    return 0;
+}
+
+int web_authorize(struct sink *sink, struct http_call *call, struct error *err)
+{
+    for (size_t i = 0; i < sink->options->headers.count; i++)
+        http_add_header(call, "%s", sink->options->headers.items[i]);
+    if (!sink->options->token_file)
+        return 0;
+    auto_free char *token = NULL;
+    if (secret_read(sink->options->token_file, &token, err) < 0)
+        return error_status(err);
+    if (strpbrk(token, "\r\n"))
+        return error_set(err, EINVAL, "keep only the token in it", "%s has more than one line",
+                         sink->options->token_file);
+    /* A token has no spaces, so one with a space brings its own scheme. */
+    http_add_header(call, "Authorization: %s%s", strchr(token, ' ') ? "" : "Bearer ", token);
+    return 0;
+}
+
+int web_check(struct sink *sink, struct error *err)
+{
+    auto_call call = {0};
+    if (http_check_trust(&sink->http, buffer_text(&sink->base), err) < 0)
+        return error_status(err);
+    return web_authorize(sink, &call, err);
+}
+
+static int start_call(struct sink *sink, const char *key, struct http_call *call, struct error *err)
+{
+    buffer_add_text(&call->url, buffer_text(&sink->base));
+    if (!sink->one_object)
+        http_add_path(&call->url, key);
+    if (sink->query.size)
+        buffer_printf(&call->url, "?%s", buffer_text(&sink->query));
+    return web_authorize(sink, call, err);
+}
+
+bool web_posts(const struct sink *sink)
+{
+    return sink->options->method && strcasecmp(sink->options->method, "POST") == 0;
+}
+
+static int web_put(struct sink *sink, const struct sink_object *object, struct error *err)
+{
+    auto_call call = {web_posts(sink) ? "POST" : "PUT", .body = object->bytes,
+                      .body_bytes = object->size};
+    if (start_call(sink, object->key, &call, err) < 0)
+        return error_status(err);
+    http_add_header(&call, "Content-Type: %s", object->content_type);
+    http_add_header(&call, "Idempotency-Key: %s", object->id);
+    http_add_header(&call, "Flamecar-Name: %s", object->key);
+    if (has_field(sink, "sig") && has_field(sink, "sv")) /* an Azure SAS */
+        http_add_header(&call, "x-ms-blob-type: BlockBlob");
+    int status = http_send(&sink->http, &call, err);
+    if (status < 0 && !sink->one_object && (call.status == 404 || call.status == 409))
+        error_advise(err, "check the URL, and let the server create folders or choose an "
+                          "--upload-name without slashes");
+    return status;
+}
+
+static int web_get(struct sink *sink, const char *key, struct buffer *out, struct error *err)
+{
+    for (unsigned attempt = 1;; attempt++) {
+        auto_call call = {"GET", .reply_limit_bytes = SINK_GET_MAX_BYTES};
+        int status = start_call(sink, key, &call, err);
+        if (status == 0 && (status = http_send(&sink->http, &call, err)) == 0) {
+            *out = call.reply;
+            call.reply = (struct buffer){0};
+        }
+        if (!sink_retry(sink, status, attempt))
+            return status;
+    }
+}
+
+const struct sink_driver web_driver = {
+    web_open,
+    web_check,
+    web_put,
+    .get = web_get,
+    .unlistable = "plain HTTP has no way to list files: name one file, or list the directory or "
+                  "bucket behind the server with file://, s3://, gs:// or az://",
+};
