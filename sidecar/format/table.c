@@ -3,6 +3,7 @@
 #include "sidecar/format/collapsed.h"
 #include "sidecar/format/html.h"
 #include "sidecar/format/jfr.h"
+#include "sidecar/format/svg.h"
 #include "sidecar/format/text.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -13,6 +14,8 @@ const struct format format_table[] = {
      .write = jfr_write, .sniff = jfr_sniff, .read = jfr_read},
     {"html", "flamegraph htm", "html", "text/html; charset=utf-8", .write = html_write,
      .write_diff = html_write_diff, .sniff = html_sniff, .read = html_read},
+    {"svg", NULL, "svg", "image/svg+xml", .one_event = true, .write = svg_write,
+     .write_diff = svg_write_diff},
     {"json", NULL, "json", "application/json", .raw = true, .write = text_write_json},
     /* Last, since it takes any text. */
     {"collapsed", "folded", "collapsed", PLAIN_TEXT, .one_event = true, .write = collapsed_write},

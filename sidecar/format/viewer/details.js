@@ -65,7 +65,7 @@ export function showDetails(model) {
             action("Fold callees", "fold"), action("Collapse recursion", "recursion"),
             button("Search", () => setState({ search: exactPattern(name) }))),
         detailList("lines", "Source lines", lines.some(({ key }) => key) ? lines : [], (sum) => [...weight(sum),
-            make("td.name", sum.key ? `${model.fileOf(sum.node) || "line"}:${sum.key}` : "unknown line",
+            make("td.name", sum.key ? `${model.fileOf(sum.node)} line ${sum.key}` : "unknown line",
                 make("span.muted", sum.self ? ` self ${model.amount(sum.self)}` : ""))]),
         detailList("callers", "Callers", callers, (sum) => [...weight(sum), methodCell(model, parent[sum.node], true)]),
         detailList("callees", "Callees", callees, (sum) => [...weight(sum), methodCell(model, sum.node, true)]));

@@ -130,6 +130,8 @@ export class Model {
      * @param {number} weight
      */
     describe(weight, before = false) {
+        if (!weight)
+            return "none";
         const { unit, name } = this.event, side = before ? this.tree.before : this.tree.after;
         const interval = (before ? this.meta.before : this.meta.summary)?.intervals[name] ?? 0;
         const count = unit === "ns" && name !== "lock" && interval > 1 && amountText(Math.round(weight / interval), "samples");

@@ -7,6 +7,7 @@ import { setState } from "./state.js";
 import { amountText, dateText } from "./words.js";
 
 const GUTTER = 200, LANE = 24, AXIS = 16;
+const TICK_SECONDS = [0.01, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 300, 600, 1800, 3600, 21600, 86400];
 
 export class Timeline {
     /** @param {import("./model.js").Model} model */
@@ -116,8 +117,7 @@ export class Timeline {
         this.width = byId("main").clientWidth - GUTTER;
         const pen = startDrawing(this.canvas, GUTTER + this.width, height + AXIS), scale = this.width / buckets;
         this.lanes.forEach((lane, i) => this.drawLane(pen, lane, i * LANE));
-        const tick = [1, 2, 5, 10, 20, 25, 50, 60, 100, 120, 150, 300].find((step) => step * scale >= 90 &&
-            (step * size < 60e9 || step * size % 60e9 === 0)) ?? buckets;
+        const tick = TICK_SECONDS.map((seconds) => seconds * 1e9 / size).find((step) => step * scale >= 70) ?? buckets;
         pen.fillStyle = theme.muted;
         for (let at = 0; at * scale < this.width - 40; at += tick) {
             pen.fillRect(GUTTER + at * scale, height, 1, 4);

@@ -54,7 +54,7 @@ export function dateText(unixNs) {
 
 /** @param {string} name The length of its package, namespace or folder, with the separator. */
 export function packageLength(name) {
-    return /^(?:[\w$-]+\/)+(?=[^/]*\.)|^(?:[a-z_][\w-]*\.)+(?=[A-Z][^.]*\.|[^./]*\/)/.exec(name)?.[0].length ?? 0;
+    return /^(?:[\w$-]*\/)+(?=[^/]*\.)|^(?:[a-z_][\w-]*\.)+(?=[A-Z][^.]*\.|[^./]*\/)/.exec(name)?.[0].length ?? 0;
 }
 
 /** @param {string} text A pattern that matches this text alone. */
