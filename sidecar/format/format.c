@@ -142,7 +142,7 @@ int format_read(struct input *in, struct profile **ret_profile, struct error *er
     while (format->name && !(format->sniff && format->sniff(in->data, size)))
         format++;
     if (!format->name)
-        return error_set(err, EBADMSG,
+        return error_set(err, ENOMSG,
                          "flamecar reads JFR, pprof, collapsed stacks, .hpl and its own HTML, "
                          "plain or gzipped",
                          "it is not a profile in a known format");
@@ -153,7 +153,7 @@ int format_read(struct input *in, struct profile **ret_profile, struct error *er
     if (format->read(in, profile, err) < 0 || profile_check(profile, err) < 0)
         return error_status(err);
     struct summary *summary = profile_summary(profile);
-    if (in->cut_short)
+    if (in->cut_short && !strstr(summary->partial, "truncated"))
         snprintf(summary->partial, sizeof summary->partial, "the file is truncated");
     *ret_profile = take_ptr(&profile);
     return 0;

@@ -69,7 +69,8 @@ must_use int format_render_diff(const struct format_choice *choice, const struct
 must_use int format_check_diff(const struct format_choice *choice, struct error *err);
 
 /* Reads a profile in any format, recognised by content, gzipped or not. A file that is cut short
- * gives what is whole, and says so in the summary's `partial`. */
+ * gives what is whole, and says so in the summary's `partial`. What is no profile at all fails
+ * with -ENOMSG. */
 must_use int format_read(struct input *in, struct profile **ret_profile, struct error *err);
 must_use int format_read_bytes(const void *bytes, size_t size, struct profile **ret_profile,
                                struct error *err);

@@ -12,13 +12,24 @@ struct name_style {
     bool annotate;   /* add _[j], _[i], _[0], _[1] or _[k] */
 };
 
-/* Appends the frame's name, as printable UTF-8. Returns false for plumbing that reports fold away.
- * `scratch` is working space that the caller keeps between calls. */
-bool name_add(struct buffer *out, const struct profile *profile, struct frame frame,
-              const struct name_style *style, struct buffer *scratch);
+enum name_use {
+    NAME_SHOWN,
+    NAME_PLUMBING, /* reports fold it away */
+    NAME_BRIDGE,   /* likewise, if name_bridges says that it only passes the call on */
+};
+
+/* Appends the frame's name, as printable UTF-8. `scratch` is working space that the caller keeps
+ * between calls. */
+enum name_use name_add(struct buffer *out, const struct profile *profile, struct frame frame,
+                       const struct name_style *style, struct buffer *scratch);
+
+bool name_bridges(const struct profile *profile, struct frame caller, struct frame callee);
 
 /* The suffix that marks a kind in collapsed stacks, or "". */
 const char *name_kind_suffix(enum frame_kind kind);
+
+/* The likely kind of a frame from a file that gives only its name. Takes a suffix off *size. */
+enum frame_kind name_guess_kind(const char *name, size_t *size);
 
 static inline bool frame_is_java(enum frame_kind kind)
 {

@@ -9,7 +9,8 @@ enum mark {
     MARK_KNOWN = 1,
     MARK_INCLUDED = 2,
     MARK_EXCLUDED = 4,
-    MARK_FOLDED = 8,
+    MARK_PLUMBING = 8,
+    MARK_BRIDGE = 16,
 };
 
 /* What a frame, stack or thread becomes. */
@@ -90,9 +91,9 @@ static struct mapping map_frame(struct builder *builder, uint32_t id)
         frame.signature = copy_string(builder, frame.signature);
     } else {
         builder->text.size = 0;
-        if (!name_add(&builder->text, builder->from, frame, &builder->options->names,
-                      &builder->scratch))
-            marks |= MARK_FOLDED;
+        enum name_use use = name_add(&builder->text, builder->from, frame, &builder->options->names,
+                                     &builder->scratch);
+        marks |= use == NAME_PLUMBING ? MARK_PLUMBING : use == NAME_BRIDGE ? MARK_BRIDGE : 0;
         if (!builder->text.size)
             buffer_add_text(&builder->text, "[unknown]");
         frame.name = add_text(builder);
@@ -100,6 +101,12 @@ static struct mapping map_frame(struct builder *builder, uint32_t id)
     }
     frame.file = copy_string(builder, frame.file);
     return (struct mapping){profile_add_frame(builder->view, frame), marks};
+}
+
+static bool bridges(const struct profile *profile, const uint32_t *frames, size_t depth)
+{
+    return depth > 1 && name_bridges(profile, profile_frame(profile, frames[0]),
+                                     profile_frame(profile, frames[1]));
 }
 
 static struct mapping map_stack(struct builder *builder, uint32_t id)
@@ -112,7 +119,8 @@ static struct mapping map_stack(struct builder *builder, uint32_t id)
         if (!frame->marks)
             *frame = map_frame(builder, frames[i]);
         marks |= frame->marks;
-        if (!(frame->marks & MARK_FOLDED) || (!kept && i == depth - 1))
+        if (!(frame->marks & (MARK_PLUMBING | MARK_BRIDGE)) || (!kept && i == depth - 1) ||
+            ((frame->marks & MARK_BRIDGE) && !bridges(builder->from, frames + i, depth - i)))
             builder->path[kept++] = frame->id;
     }
     if ((marks & MARK_EXCLUDED) || (builder->options->include.count && !(marks & MARK_INCLUDED)))
