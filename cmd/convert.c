@@ -13,9 +13,11 @@ static int convert(void *untyped, const struct text_list *operands, struct error
     unsigned *events = &args->output.report.view.events;
     auto_profile *profile = NULL;
     if (inputs_events(&args->input, events, err) < 0 || output_check(&args->output, err) < 0 ||
-        inputs_load(operands->items, operands->count, &profile, err) < 0 ||
+        inputs_load(&args->input, operands->items, operands->count, &profile, err) < 0 ||
         inputs_check_events(profile, *events, err) < 0)
         return error_status(err);
+    if (!*events)
+        output_narrow_events(&args->output, profile);
     return output_deliver(&args->output, profile, err);
 }
 
@@ -30,6 +32,7 @@ static const struct command command = {
         (const struct option_use[]){
             {&input_option_group, offsetof(struct convert_args, input)},
             {&output_option_group, offsetof(struct convert_args, output)},
+            {&selection_option_group, offsetof(struct convert_args, input.selection)},
             {0},
         },
     .args_bytes = sizeof(struct convert_args),

@@ -21,9 +21,9 @@ static int choose_events(const struct profile *before, const struct profile *aft
     if (*events)
         return 0;
     auto_buffer names = {0};
-    inputs_add_event_names(&names, profile_events(before));
+    event_add_names(&names, profile_events(before));
     buffer_add_text(&names, " against ");
-    inputs_add_event_names(&names, profile_events(after));
+    event_add_names(&names, profile_events(after));
     return error_set(err, ENODATA, "record both with the same -e",
                      "the profiles have no event in common: %s", buffer_text(&names));
 }
@@ -35,8 +35,8 @@ static int diff(void *untyped, const struct text_list *operands, struct error *e
     auto_profile *before = NULL;
     auto_profile *after = NULL;
     if (inputs_events(&args->input, events, err) < 0 || output_check_diff(&args->output, err) < 0 ||
-        inputs_load(&operands->items[0], 1, &before, err) < 0 ||
-        inputs_load(&operands->items[1], 1, &after, err) < 0 ||
+        inputs_load(&args->input, &operands->items[0], 1, &before, err) < 0 ||
+        inputs_load(&args->input, &operands->items[1], 1, &after, err) < 0 ||
         choose_events(before, after, events, err) < 0)
         return error_status(err);
     if (profile_summary(before)->unitless || profile_summary(after)->unitless) {
@@ -45,6 +45,7 @@ static int diff(void *untyped, const struct text_list *operands, struct error *e
     }
     if (profile_check(before, err) < 0 || profile_check(after, err) < 0)
         return error_status(err);
+    output_narrow_events(&args->output, after);
     return output_deliver_diff(&args->output, before, after, err);
 }
 
@@ -59,6 +60,7 @@ static const struct command command = {
         (const struct option_use[]){
             {&input_option_group, offsetof(struct diff_args, input)},
             {&output_option_group, offsetof(struct diff_args, output)},
+            {&selection_option_group, offsetof(struct diff_args, input.selection)},
             {0},
         },
     .args_bytes = sizeof(struct diff_args),

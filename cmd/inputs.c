@@ -1,9 +1,16 @@
 #include "cmd/inputs.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include "sidecar/base/log.h"
 #include "sidecar/profile/merge.h"
+#include "sidecar/profile/summary.h"
+
+enum {
+    MAX_EXACT_SAMPLES = 1 << 19
+};
 
 const struct option_group input_option_group = {
     "Input",
@@ -13,13 +20,6 @@ const struct option_group input_option_group = {
         {0},
     },
 };
-
-void inputs_add_event_names(struct buffer *out, unsigned events)
-{
-    for (enum event event = 0; event < EVENT_KINDS; event++)
-        if (events >> event & 1)
-            buffer_printf(out, "%s%s", event_name(event), events >> (event + 1) ? ", " : "");
-}
 
 int inputs_events(const struct input_options *options, unsigned *ret_events, struct error *err)
 {
@@ -44,31 +44,130 @@ int inputs_check_events(const struct profile *profile, unsigned wanted, struct e
         return 0;
     auto_buffer missing = {0};
     auto_buffer there = {0};
-    inputs_add_event_names(&missing, wanted);
-    inputs_add_event_names(&there, present);
+    event_add_names(&missing, wanted);
+    event_add_names(&there, present);
     int status = error_set(err, ENODATA, NULL, "there are no %s samples", buffer_text(&missing));
     error_advise(err, "choose with -e from what was recorded: %s", buffer_text(&there));
     return status;
 }
 
-int inputs_load(char *const *operands, size_t count, struct profile **ret_profile,
-                struct error *err)
+struct loader {
+    /* The first profile waits here, so that a single input is never copied. */
+    struct profile *first, *merged;
+    struct buffer first_source;
+    size_t left_out;
+};
+
+static void loader_done(struct loader *loader)
 {
-    auto_profile *merged = NULL;
-    for (size_t i = 0; i < count; i++) {
-        auto_close int fd =
-            strcmp(operands[i], "-") ? open(operands[i], O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
-        if (fd < 0)
-            return error_system(err, NULL, "cannot read %s", operands[i]);
-        auto_input in = input_from_fd(fd, operands[i]);
-        auto_profile *profile = NULL;
-        if (format_read(&in, &profile, err) < 0)
-            return error_wrap(err, "%s", operands[i]);
-        if (!merged)
-            merged = take_ptr(&profile);
-        else if (profile_merge(merged, profile, NULL, err) < 0)
-            return error_status(err);
+    profile_free(loader->first);
+    profile_free(loader->merged);
+    buffer_done(&loader->first_source);
+}
+
+/* A replica is a pod's container, else a process, else the file. */
+static void add_source_name(struct buffer *out, const struct profile *profile, const char *location)
+{
+    const struct summary *summary = profile_get_summary(profile);
+    const char *pod = summary_target_text(summary, "pod");
+    const char *container = summary_target_text(summary, "container");
+    const char *main_class = summary_target_text(summary, "main_class");
+    json_int_t pid = json_integer_value(json_object_get(summary->target, "pid"));
+    if (pod)
+        buffer_printf(out, "%s%s%s", pod, container ? "/" : "", container ? container : "");
+    else if (main_class && pid > 1)
+        buffer_printf(out, "%s (pid %lld)", main_class, pid);
+    else
+        buffer_add_text(out, location);
+}
+
+static int merge(struct loader *loader, const struct profile *profile, struct buffer *source,
+                 struct error *err)
+{
+    return profile_merge(loader->merged, profile,
+                         &(struct merge_filter){.source = buffer_text(source)}, err);
+}
+
+static int add_input(struct loader *loader, struct input *in, struct error *err)
+{
+    auto_profile *profile = NULL;
+    if (format_read(in, &profile, err) < 0)
+        return error_wrap(err, "%s", in->name);
+    if (*profile_summary(profile)->partial)
+        log_warning("%s is partial: %s", in->name, profile_summary(profile)->partial);
+    if (!loader->first && !loader->merged) {
+        add_source_name(&loader->first_source, profile, in->name);
+        loader->first = take_ptr(&profile);
+        return 0;
     }
-    *ret_profile = take_ptr(&merged);
+    if (!loader->merged) {
+        loader->merged = profile_new();
+        if (!loader->merged)
+            return error_memory(err);
+        profile_limit_samples(loader->merged, MAX_EXACT_SAMPLES);
+        if (merge(loader, loader->first, &loader->first_source, err) < 0)
+            return error_status(err);
+        profile_free(take_ptr(&loader->first));
+    }
+    auto_buffer source = {0};
+    add_source_name(&source, profile, in->name);
+    return merge(loader, profile, &source, err);
+}
+
+/* One bad capture among many should not cost the rest. */
+static int add_stored(void *context, const char *location, const void *bytes, size_t size,
+                      struct error *err)
+{
+    struct loader *loader = context;
+    auto_input in = input_from_bytes(bytes, size, location);
+    int status = add_input(loader, &in, err);
+    if (status != -EBADMSG && status != -ENOMSG && status != -ENODATA)
+        return status;
+    log_warning("left out %s", err->cause);
+    loader->left_out++;
+    return 0;
+}
+
+static bool is_selection(const char *operand)
+{
+    struct stat status;
+    if (stat(operand, &status) == 0)
+        return S_ISDIR(status.st_mode);
+    return selection_is_url(operand) || strchr(operand, '#');
+}
+
+static int add_operand(struct loader *loader, const struct input_options *options,
+                       const char *operand, struct error *err)
+{
+    bool is_stdin = strcmp(operand, "-") == 0 || strcmp(operand, "/dev/stdin") == 0;
+    if (!is_stdin && is_selection(operand))
+        return selection_fetch(&options->selection, operand, add_stored, loader, err);
+    if (selection_is_narrowed(&options->selection))
+        log_warning("%s is read whole: conditions choose among the captures in a folder or a store",
+                    operand);
+    if (is_stdin && isatty(STDIN_FILENO))
+        return error_usage(err, "name a file, or pipe one in", "standard input is a terminal");
+    auto_close int fd = is_stdin ? -1 : open(operand, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (!is_stdin && fd < 0)
+        return error_system(err, NULL, "cannot read %s", operand);
+    auto_input in =
+        is_stdin ? input_from_fd(STDIN_FILENO, "standard input") : input_from_fd(fd, operand);
+    return add_input(loader, &in, err);
+}
+
+int inputs_load(const struct input_options *options, char *const *operands, size_t count,
+                struct profile **ret_profile, struct error *err)
+{
+    auto_done(loader_done) struct loader loader = {0};
+    for (size_t i = 0; i < count; i++)
+        if (add_operand(&loader, options, operands[i], err) < 0)
+            return error_status(err);
+    if (!loader.first && !loader.merged)
+        return error_set(err, ENODATA, NULL, "no capture could be read");
+    *ret_profile = take_ptr(loader.merged ? &loader.merged : &loader.first);
+    struct summary *summary = profile_summary(*ret_profile);
+    if (loader.left_out)
+        snprintf(summary->partial, sizeof summary->partial, "%zu of the captures could not be read",
+                 loader.left_out);
     return 0;
 }

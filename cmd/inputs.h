@@ -2,9 +2,11 @@
 #pragma once
 
 #include "cmd/output.h"
+#include "cmd/selection.h"
 
 struct input_options {
     const char *events; /* -e, or NULL */
+    struct selection_options selection;
 };
 
 extern const struct option_group input_option_group;
@@ -13,12 +15,9 @@ extern const struct option_group input_option_group;
 must_use int inputs_events(const struct input_options *options, unsigned *ret_events,
                            struct error *err);
 
-/* Reads and merges files, folders and "-", which is standard input. */
-must_use int inputs_load(char *const *operands, size_t count, struct profile **ret_profile,
-                         struct error *err);
+/* Reads and merges files, "-" for standard input, and selections from folders and stores. */
+must_use int inputs_load(const struct input_options *options, char *const *operands, size_t count,
+                         struct profile **ret_profile, struct error *err);
 
 /* Fails, naming the events that there are, unless the profile has one of those wanted. */
 must_use int inputs_check_events(const struct profile *profile, unsigned wanted, struct error *err);
-
-/* Appends "cpu, alloc". */
-void inputs_add_event_names(struct buffer *out, unsigned events);

@@ -2,6 +2,7 @@
 
 #include "cmd/output_file.h"
 #include "sidecar/base/log.h"
+#include "sidecar/format/gzip.h"
 
 #define AT(field) offsetof(struct output_options, field)
 
@@ -95,6 +96,27 @@ int output_check_diff(const struct output_options *options, struct error *err)
     return check(options, true, err);
 }
 
+void output_narrow_events(struct output_options *options, const struct profile *profile)
+{
+    for (size_t i = 0; i < (options->files.count ?: 1); i++) {
+        struct destination to = destination_at(options, i);
+        struct format_choice choice;
+        struct error reported_earlier;
+        if (format_choose(to.format, to.path, &choice, &reported_earlier) < 0 ||
+            !choice.format->one_event)
+            return;
+    }
+    unsigned events = profile_events(profile) & (options->report.view.events ?: ~0U);
+    unsigned others = events & (events - 1);
+    if (!others)
+        return;
+    options->report.view.events = events - others;
+    auto_buffer names = {0};
+    event_add_names(&names, others);
+    log_info("showing %s; -e chooses another event: %s",
+             event_name((enum event)__builtin_ctz(events)), buffer_text(&names));
+}
+
 static int deliver_one(const struct output_options *options, struct destination to,
                        const struct profile *before, const struct profile *profile,
                        bool *stdout_is_free, struct error *err)
@@ -106,10 +128,15 @@ static int deliver_one(const struct output_options *options, struct destination 
         (before ? format_render_diff(&choice, before, profile, &options->report, &report, err)
                 : format_render(&choice, profile, &options->report, &report, err)) < 0)
         return error_status(err);
+    if (choice.gzip) {
+        auto_buffer plain = report;
+        report = (struct buffer){0};
+        gzip_add(&report, &plain);
+    }
     output_file_expand(&path, to.path, profile_get_summary(profile));
-    if (path.failed)
+    if (path.failed || report.failed)
         return error_memory(err);
-    if (output_file_write(buffer_text(&path), &report, err) == 0)
+    if (output_file_write(buffer_text(&path), choice.format, &report, err) == 0)
         return 0;
     output_file_rescue(choice.format, &report, stdout_is_free, err);
     return error_status(err);

@@ -23,7 +23,10 @@ must_use int output_check(const struct output_options *options, struct error *er
 must_use int output_deliver(const struct output_options *options, const struct profile *profile,
                             struct error *err);
 
-/* The same, for a comparison. */
+/* If every report is a picture of one event, keeps the first and says how to choose another. */
+void output_narrow_events(struct output_options *options, const struct profile *profile);
+
+/* As above, for a comparison. */
 must_use int output_check_diff(const struct output_options *options, struct error *err);
 must_use int output_deliver_diff(const struct output_options *options, const struct profile *before,
                                  const struct profile *after, struct error *err);

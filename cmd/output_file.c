@@ -121,19 +121,23 @@ static int write_in_place(const char *path, const struct buffer *report)
     return fd < 0 ? -1 : file_write_fd(fd, report->data, report->size);
 }
 
-static void announce(const char *path)
+/* The image has no tar, so kubectl cp cannot fetch the file. */
+static void announce(const char *path, const struct format *format)
 {
-    if (getenv("KUBERNETES_SERVICE_HOST"))
-        log_info("wrote %s inside this container. To get a report onto your own machine, leave out "
-                 "-f and redirect it:\n  kubectl exec POD -c flamecar -- flamecar record -o html > "
-                 "cpu.html\nor, for this file:\n  kubectl exec POD -c flamecar -- flamecar convert "
-                 "%s -o html > cpu.html",
-                 path, path);
-    else
+    if (!getenv("KUBERNETES_SERVICE_HOST"))
         log_info("wrote %s", path);
+    else if (format->read)
+        log_info("wrote %s inside the container. To get it out:\n  kubectl exec POD -c flamecar -- "
+                 "flamecar convert %s -o %s > profile.%s",
+                 path, path, format->name, format->extension);
+    else
+        log_info("wrote %s inside the container. To get such a report out, give -o %s in place of "
+                 "the file, and redirect the output of kubectl exec",
+                 path, format->name);
 }
 
-int output_file_write(const char *path, const struct buffer *report, struct error *err)
+int output_file_write(const char *path, const struct format *format, const struct buffer *report,
+                      struct error *err)
 {
     int fd = descriptor_of(path);
     if (fd >= 0) {
@@ -158,7 +162,7 @@ int output_file_write(const char *path, const struct buffer *report, struct erro
         result = write_in_place(path, report);
     if (result < 0)
         return error_system(err, write_remedy, "cannot write %s", path);
-    announce(path);
+    announce(path, format);
     return 0;
 }
 

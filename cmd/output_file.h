@@ -11,7 +11,8 @@ void output_file_expand(struct buffer *out, const char *pattern, const struct su
 must_use int output_file_check(const char *pattern, const struct format *format, struct error *err);
 
 /* Replaces a regular file atomically, through any symlinks; writes to anything else in place. */
-must_use int output_file_write(const char *path, const struct buffer *report, struct error *err);
+must_use int output_file_write(const char *path, const struct format *format,
+                               const struct buffer *report, struct error *err);
 
 /* After a failed write: saves the report somewhere else, and names the place in the remedy. */
 void output_file_rescue(const struct format *format, const struct buffer *report,

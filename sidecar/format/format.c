@@ -62,13 +62,20 @@ static int choose_by_name(const char *names, struct format_choice *choice, struc
     }
 }
 
+static bool ends_in_gz(const char *text)
+{
+    size_t size = strlen(text);
+    return size > 3 && strcasecmp(text + size - 3, ".gz") == 0;
+}
+
 static int choose_by_path(const char *path, struct format_choice *choice, struct error *err)
 {
     const char *slash = strrchr(path, '/'), *dot = strchr(slash ? slash : path, '.');
     if (!dot)
         return choose_by_name("text", choice, err);
-    for (; dot; dot = strchr(dot + 1, '.')) {
-        choice->format = find_writer(dot + 1, strlen(dot + 1));
+    const char *end = path + strlen(path) - (ends_in_gz(path) ? 3 : 0);
+    for (; dot && dot < end; dot = strchr(dot + 1, '.')) {
+        choice->format = find_writer(dot + 1, (size_t)(end - dot - 1));
         if (choice->format)
             return 0;
     }
@@ -80,9 +87,10 @@ int format_choose(const char *name, const char *path, struct format_choice *ret_
                   struct error *err)
 {
     struct format_choice choice = {0};
-    if ((name ? choose_by_name(name, &choice, err)
-              : choose_by_path(path ? path : "", &choice, err)) < 0)
+    path = path ? path : "";
+    if ((name ? choose_by_name(name, &choice, err) : choose_by_path(path, &choice, err)) < 0)
         return error_status(err);
+    choice.gzip = ends_in_gz(path) && !ends_in_gz(choice.format->extension);
     *ret_choice = choice;
     return 0;
 }

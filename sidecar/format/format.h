@@ -51,6 +51,7 @@ struct format {
 struct format_choice {
     const struct format *format;                 /* gives the extension and content type */
     const struct format *more[FORMAT_MAX_PARTS]; /* further text reports; ends with NULL */
+    bool gzip; /* the path ends in .gz, so whoever writes the file should compress it */
 };
 
 /* Picks by `name` if it is not NULL, else by the extension of `path`. With neither, or no

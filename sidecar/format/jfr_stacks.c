@@ -97,6 +97,9 @@ static uint32_t add_frame(struct jfr_stacks *stacks, const struct jfr_record *re
     stacks->text.size = 0;
     if (frame_is_java(frame.kind))
         jfr_add_field_text(chunk, &class, SLOT_NAME, &stacks->text);
+    /* The JDK writes hidden classes with dots, and all others with slashes. */
+    for (size_t i = 0; !jfr_is_from_profiler(chunk) && i < stacks->text.size; i++)
+        stacks->text.data[i] = stacks->text.data[i] == '.' ? '/' : stacks->text.data[i];
     if (stacks->text.size)
         buffer_add_byte(&stacks->text, '.');
     jfr_add_field_text(chunk, &method, SLOT_NAME, &stacks->text);

@@ -201,6 +201,8 @@ void profile_make_unitless(struct profile *profile);
 
 /* Names, as options and reports spell them. */
 const char *event_name(enum event event);
+/* Appends "cpu, alloc", from bits of 1 << event. */
+void event_add_names(struct buffer *out, unsigned events);
 bool event_is_bytes(enum event event);
 const char *thread_state_name(enum thread_state state);
 const char *series_name(enum series series);

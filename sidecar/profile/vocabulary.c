@@ -77,3 +77,10 @@ enum series series_named(const char *name)
         series++;
     return series;
 }
+
+void event_add_names(struct buffer *out, unsigned events)
+{
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        if (events >> event & 1)
+            buffer_printf(out, "%s%s", event_name(event), events >> (event + 1) ? ", " : "");
+}
