@@ -47,6 +47,10 @@ int bucket_parse(struct sink *sink, const char *rest, struct error *err)
     rest += strspn(rest, "/");
     length = strcspn(rest, "?");
     buffer_add(&sink->path, rest, length);
+    auto_buffer framed = {0};
+    buffer_printf(&framed, "/%s/", buffer_text(&sink->path));
+    if (strstr(buffer_text(&framed), "/../") || strstr(buffer_text(&framed), "/./"))
+        return error_usage(err, "write the prefix out in full", "a bucket has no . or .. folders");
     sink->settings = json_object();
     return sink->settings ? parse_settings(sink, rest + length, err) : error_memory(err);
 }

@@ -258,11 +258,6 @@ static void set_request(CURL *curl, struct http_call *call)
         curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
     else
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
-    if (*call->sigv4) {
-        curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, call->sigv4);
-        curl_easy_setopt(curl, CURLOPT_USERNAME, call->key_id);
-        curl_easy_setopt(curl, CURLOPT_PASSWORD, call->secret);
-    }
 }
 
 static CURLcode perform(struct transfer *transfer)
@@ -289,9 +284,8 @@ static CURLcode perform(struct transfer *transfer)
 /* libcurl's own detail is shown for TLS only: elsewhere it may quote a proxy's password. */
 static int word_failure(const struct transfer *transfer, CURLcode code, struct error *err)
 {
-    long proxy_status = 0, proxied = 0;
+    long proxy_status = 0;
     curl_easy_getinfo(transfer->client->curl, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
-    curl_easy_getinfo(transfer->client->curl, CURLINFO_USED_PROXY, &proxied);
     if (proxy_status >= 300)
         return error_set(err, proxy_status >= 500 ? EAGAIN : EACCES,
                          "check --proxy or https_proxy, or list the host in no_proxy",
@@ -324,9 +318,7 @@ static int word_failure(const struct transfer *transfer, CURLcode code, struct e
         return error_set(err, EINVAL, "check the URL, the endpoint and the proxy", "%s",
                          curl_easy_strerror(code));
     default:
-        return error_set(err, EAGAIN,
-                         proxied ? "check --proxy, https_proxy and no_proxy"
-                                 : "check the address, and that the server is up",
+        return error_set(err, EAGAIN, "check the address, that the server is up, and any proxy",
                          "%s", curl_easy_strerror(code));
     }
 }

@@ -21,8 +21,6 @@ struct http_call {
     struct curl_slist *headers;
     const void *body; /* NULL for GET and HEAD */
     size_t body_bytes;
-    char sigv4[64]; /* see CURLOPT_AWS_SIGV4; empty if the call is not signed */
-    const char *key_id, *secret;
     bool local;               /* a service on this node: no proxy, and a short wait */
     size_t reply_limit_bytes; /* 0: the reply matters only if it explains a failure */
     bool bad_header, no_memory;

@@ -1,7 +1,4 @@
-/* s3://BUCKET/PREFIX, on AWS or any store that speaks its protocol. libcurl signs. */
-#include <openssl/sha.h>
-#include <strings.h>
-
+/* s3://BUCKET/PREFIX, on AWS or any store that speaks its protocol. */
 #include "sidecar/sink/bucket.h"
 #include "sidecar/sink/xml.h"
 
@@ -61,22 +58,6 @@ static int s3_open(struct sink *sink, const char *rest, struct error *err)
     if (endpoint && bucket_use_endpoint(sink, endpoint, err) < 0)
         return error_status(err);
     return endpoint && style && *style == 'v' ? use_virtual_host(sink, err) : 0;
-}
-
-void s3_sign(struct sink *sink, struct http_call *call)
-{
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    auto_buffer hex = {0};
-    call->no_memory |= !SHA256(call->body ? call->body : "", call->body_bytes, digest);
-    for (size_t i = 0; i < sizeof digest && !call->no_memory; i++)
-        buffer_printf(&hex, "%02x", digest[i]);
-    http_add_header(call, "x-amz-content-sha256: %s", buffer_text(&hex));
-    if (sink->credentials.token)
-        http_add_header(call, "x-amz-security-token: %s", sink->credentials.token);
-    snprintf(call->sigv4, sizeof call->sigv4, "aws:amz:%s:s3", buffer_text(&sink->region));
-    call->key_id = sink->credentials.key_id;
-    call->secret = sink->credentials.secret;
-    call->bad_header |= strpbrk(call->key_id, "\r\n") != NULL;
 }
 
 static void s3_authorize(struct sink *sink, struct http_call *call)

@@ -117,7 +117,6 @@ static bool is_of_latest_capture(const struct spool_entry *entry)
     const struct spool_entry *last = TAILQ_LAST(&entry->lane->entries, spool_entries);
     size_t length = sink_stem_length(entry->key);
     return length == sink_stem_length(last->key) && memcmp(entry->key, last->key, length) == 0 &&
-           last->name.order - entry->name.order < NS_PER_S &&
            (entry == last || strcmp(entry->key, last->key) != 0);
 }
 
@@ -314,8 +313,10 @@ static void hurry(struct spool_lane *lane)
     lane->retry_ns = 0;
     lane->failures = lane->refusals = 0;
     /* An old upload that hangs must not use up the time of a newer one. */
-    const struct spool_entry *newest = TAILQ_LAST(&lane->entries, spool_entries);
-    if (newest && (!newest->busy || newest->place == SPOOL_ARRIVED))
+    const struct spool_entry *entry = TAILQ_FIRST(&lane->entries);
+    while (entry && (!entry->busy || entry->place == SPOOL_ARRIVED))
+        entry = TAILQ_NEXT(entry, link);
+    if (entry && !is_of_latest_capture(entry))
         sink_set_deadline(lane->sink, clock_monotonic_ns() + NS_PER_S / 2);
 }
 

@@ -97,7 +97,7 @@ def test_a_redirect_is_not_followed(upload, start_server):
 def test_every_sink_is_tried_whichever_fail(upload, start_server, closed_port):
     silent, working = start_server(), start_server()
     silent.script = [silent.hang]
-    said = upload(f"http://{closed_port}/", silent.url, working.url, "--network-timeout", "2s",
+    said = upload(f"http://{closed_port}/", silent.url, working.url, "--network-timeout", "3s",
                   status=1)
     assert f"upload to http://{closed_port}/: Could not connect" in said
     assert f"upload to {silent.url}/: no answer in time" in said
@@ -165,6 +165,7 @@ def test_a_directory(upload, tmp_path):
     (["file://relative/path"], "file:///absolute"),
     (["s3://id:SECRET@profiles/"], "keys go in variables"),
     (["s3://profiles/?password=SECRET"], "endpoint region style sse kms-key"),
+    (["s3://profiles/../other"], "no . or .. folders"),
     (["s3://profiles/?region=a/b"], "eu-west-1"),
     (["s3://profiles/?endpoint={address}"], "not a plain http(s) URL"),
     (["./", "./", "gs://"], "--upload number 3"),

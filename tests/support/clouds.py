@@ -90,14 +90,15 @@ class Bucket(Server):
 
     def page(self, query, token):
         """The names on one page, and the next page's token."""
-        prefix, after = query.get("prefix", ""), base64.b64decode(query.get(token, "")).decode()
+        prefix = query.get("prefix", "")
+        after = base64.b64decode(query.get(token, ""))[3:].decode()
         require(query.get("delimiter") == "/", 400, "InvalidArgument")
         names = sorted({prefix + "".join(key[len(prefix):].partition("/")[:2])
                         for key in list(self.objects) if key.startswith(prefix)})
         names = [name for name in names if name > after]
         more = len(names) > self.page_size
         names = names[:self.page_size]
-        return names, base64.b64encode(names[-1].encode()).decode() if more else ""
+        return names, "+/+/" + base64.b64encode(names[-1].encode()).decode() if more else ""
 
 
 class S3(Bucket):
@@ -228,7 +229,7 @@ class Azure(Bucket):
 
 class Pyroscope(Server):
     """`ingested` lists (application, labels, request). The body must be a pprof of one kind."""
-    kinds = [b"wall", b"cpu", b"alloc_space", b"delay", b"inuse_space"]
+    kinds = [b"samples", b"wall", b"alloc_space", b"delay", b"inuse_space", b"native_space"]
 
     def __init__(self, **kwargs):
         super().__init__(**kwargs)

@@ -24,7 +24,7 @@ enum {
     OBJECT_BYTES = 10000, /* takes 12 KB in the spool */
 };
 
-/* Answers with `status`, except that a path of /400... or /500... gets that. */
+/* Answers with `status`, except that /400 gets 400, and /500 or a query of ?down gets 500. */
 struct server {
     struct MHD_Daemon *daemon;
     _Atomic bool closing;
@@ -55,7 +55,9 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
         *body_bytes = 0;
         return MHD_YES;
     }
-    unsigned status = path[1] == '4' ? 400 : path[1] == '5' ? 500 : server->status;
+    bool down =
+        path[1] == '5' || MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "down");
+    unsigned status = path[1] == '4' ? 400 : down ? 500 : server->status;
     server->requests++;
     while (status == HANG && !server->closing)
         usleep(10000);
@@ -159,11 +161,11 @@ static glob_t spool_files(const struct world *world)
 static void a_restart_during_an_outage_loses_nothing_and_stores_no_secret(void **state)
 {
     struct world *world = *state;
-    world->servers[0].status = 503;
+    aim(&world->servers[0], "?down=SECRET");
     restart(world, 1, 1 << 20);
     add(world, 0, "a b c");
     await(spool_stats(world->spool, 0).failures);
-    assert_non_null(strstr(spool_stats(world->spool, 0).problem, "HTTP 503"));
+    assert_non_null(strstr(spool_stats(world->spool, 0).problem, "HTTP 500"));
     spool_free(take_ptr(&world->spool));
 
     auto_done(globfree) glob_t files = spool_files(world);
@@ -172,7 +174,6 @@ static void a_restart_during_an_outage_loses_nothing_and_stores_no_secret(void *
     assert_int_equal(file_read(AT_FDCWD, files.gl_pathv[0], 1 << 20, &record), 0);
     assert_null(memmem(record.data, record.size, "SECRET", 6));
 
-    world->servers[0].status = 200;
     aim(&world->servers[0], "?token=rotated");
     restart(world, 1, 1 << 20);
     await(!spool_stats(world->spool, 0).waiting);
@@ -263,7 +264,8 @@ static void a_flush_gives_up_at_its_deadline_or_when_refused(void **state)
 static void damaged_and_orphaned_files_are_counted_as_evicted(void **state)
 {
     struct world *world = *state;
-    world->servers[0].status = world->servers[1].status = 503;
+    aim(&world->servers[0], "?down=1");
+    aim(&world->servers[1], "?down=1");
     restart(world, 2, 1 << 20);
     add(world, 1, "orphan");
     restart(world, 1, 1 << 20);
@@ -274,7 +276,7 @@ static void damaged_and_orphaned_files_are_counted_as_evicted(void **state)
     auto_done(globfree) glob_t files = spool_files(world);
     assert_int_equal(truncate(files.gl_pathv[0], 0), 0);
     assert_int_equal(truncate(files.gl_pathv[1], OBJECT_BYTES), 0);
-    world->servers[0].status = 200;
+    aim(&world->servers[0], "");
     restart(world, 1, 1 << 20);
     assert_int_equal(flush(world), 0);
     assert_stored(world->servers[0], "c=c ");
