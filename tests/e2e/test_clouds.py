@@ -27,7 +27,7 @@ def test_static_credentials_and_a_write_only_policy_are_enough(upload, start_ser
     store = start_server(kind)
     store.write_only = True
     said = upload(f"{kind.scheme}://profiles/a b+é&=", "--label", "note=" + "é" * 430,
-                  env={name: value + "\n" * ("KEY" in name) for name, value in store.static.items()})
+                  env={name: text + "\n" * ("KEY" in name) for name, text in store.static.items()})
     page, twin = sorted(store.objects)
     assert page.startswith("a b+é&=/local/java/") and twin == page.replace(".html", ".jfr")
     assert store.objects[page].headers["Content-Type"] == "text/html; charset=utf-8"
@@ -81,10 +81,10 @@ def test_s3_retries_a_request_timeout(upload, start_server):
 
 def test_s3_with_a_kms_key(upload, start_server):
     s3 = start_server(S3)
-    upload("s3://profiles/a.html?kms-key=arn:aws:kms:eu-west-1:1:key%2Fab", env=s3.static)
+    upload("s3://profiles/a.html?kms-key=arn:aws:kms:eu-west-1:1:key%2Fa", env=s3.static)
     headers = s3.objects["a.html"].headers
     assert headers["x-amz-server-side-encryption"] == "aws:kms"
-    assert headers["x-amz-server-side-encryption-aws-kms-key-id"] == "arn:aws:kms:eu-west-1:1:key/ab"
+    assert headers["x-amz-server-side-encryption-aws-kms-key-id"] == "arn:aws:kms:eu-west-1:1:key/a"
 
 
 def test_s3_keys_from_a_shared_file(upload, start_server, tmp_path):
@@ -98,7 +98,7 @@ def test_s3_keys_from_a_shared_file(upload, start_server, tmp_path):
 
 
 @pytest.mark.parametrize("lifetime_s, sessions", [(3600, 1), (0, 2)])
-def test_irsa_keeps_a_session_while_it_lasts(upload, start_server, token_file, lifetime_s, sessions):
+def test_irsa_reuses_a_live_session(upload, start_server, token_file, lifetime_s, sessions):
     s3 = start_server(S3)
     s3.lifetime_s = lifetime_s
     upload("s3://profiles/", env=irsa(s3, token_file(s3.identity_token)))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
+from support.cli import stacks
 from support.clouds import S3, Azure, Gcs
 from support.web import Reply, Request
 
@@ -60,6 +61,25 @@ def test_what_is_uploaded_is_listed(upload, offline, ls, store):
     assert "match pod=other" in offline("ls", url, "--pod", "other", env=env).stderr
 
 
+def test_convert_and_diff_read_each_chosen_capture_once(upload, offline, saved, store):
+    url, env = store
+    for version, format in [(41, []), (41, ["-o", "pprof"]), (41, ["-o", "svg"]), (42, [])]:
+        saved.write_text(f"main;v{version} {version}\n")
+        upload(url, "--app-version", version, *format, env=env)
+    merged = offline("convert", url, "-o", "collapsed", env=env)
+    assert stacks(merged.stdout) == {("main", "v41"): 82, ("main", "v42"): 42}
+    assert "left out 1 of 4 captures" in merged.stderr
+    changes = offline("diff", url + "#version=41", url + "#version=42", env=env).stdout
+    assert "v41" in changes and "v42" in changes
+    assert "match version=43" in offline("convert", url + "#version=43", env=env, status=1).stderr
+
+
+def test_convert_reads_one_file_from_a_web_server(upload, offline, start_server, saved):
+    url = start_server().url + "/latest?key=SECRET"
+    upload(url)
+    assert stacks(offline("convert", url, "-o", "collapsed").stdout) == stacks(saved.read_text())
+
+
 def test_any_selection_equals_filtering_everything(ls, start_server):
     s3, rng = start_server(S3), random.Random(7)
     s3.page_size = 5
@@ -111,7 +131,7 @@ def test_stored_text_cannot_drive_the_terminal(offline, start_server):
     seed(s3, EPOCH, reason="\x1b[2J", note="a\nb\x9b")
     for args in ([], ["--json"]):
         shown = offline("ls", "s3://profiles/", *args, env=s3.static).stdout
-        assert "[2J" in shown and "\x1b" not in shown and "\x9b" not in shown and "a\nb" not in shown
+        assert "[2J" in shown and not any(raw in shown for raw in ("\x1b", "\x9b", "a\nb"))
 
 
 @pytest.mark.parametrize("reply, message", [

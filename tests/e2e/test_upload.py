@@ -82,7 +82,7 @@ def test_retries_repeat_the_same_request(upload, start_server):
 ])
 def test_a_refusal_is_explained_without_its_echo(upload, start_server, status, tries, message):
     server = start_server()
-    server.script = [lambda request: Reply(status, f"<Code>SECRET</Code>{request.target}" * 999)] * 9
+    server.script = [lambda sent: Reply(status, f"<Code>SECRET</Code>{sent.target}" * 999)] * 9
     assert message in upload(server.url + "/a.html?key=SECRET", status=1)
     assert len(server.requests) == tries
 
