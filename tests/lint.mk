@@ -9,7 +9,7 @@ SHELL_FILES = $(shell awk 'FNR == 1 && /^.!.*[\/ ](ba)?sh$$/ { print FILENAME } 
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 TIDY_ALL_FLAGS = $(filter-out %-I$(BUILD) -Werror,$(SIDECAR_FLAGS)) -O2 $(JNI_FLAGS) $(TIDY_FLAGS)
 
-.PHONY: lint lint-all lint-format lint-tidy lint-python lint-shell lint-docs lint-js fmt
+.PHONY: lint lint-all lint-format lint-tidy lint-python lint-shell lint-docs fmt
 
 lint: ## install what is missing, then check formatting, C, Python, shell, JavaScript and docs
 	@$(INSTALL_PACKAGES) build lint

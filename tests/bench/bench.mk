@@ -9,3 +9,7 @@ bench: ## compare with async-profiler (in ASPROF_HOME) and JFR; BENCH=--help lis
 	@$(INSTALL_PACKAGES) build bench
 	@$(MAKE) -s $(IN_PARALLEL) all workloads
 	@$(BENCH_PYTHON) -m bench.overhead $(BENCH)
+ifeq ($(BENCH),)
+	@$(if $(wildcard tests/bench/convert.py),$(BENCH_PYTHON) -m bench.convert)
+	@$(MAKE) -s bench-page
+endif

@@ -12,7 +12,8 @@ NATIVE_ROOT_DEPTH = 4
 
 # The frames with which either tool admits that it lost part of a stack, or all of it.
 GAVE_UP = re.compile(r"\[?(break_\w+|unknown_(nmethod|Java|not_Java|state)|not_walkable\w*"
-                     r"|no_Java_frame|truncated|skipped)\]?|\[(broken|dropped)\b.*\]")
+                     r"|no_Java_frame|truncated|skipped)\]?"
+                     r"|\[(broken: .*|dropped|native frames not unwound)\]")
 # flamecar's frame for CPU time that no timer fired in. It is not a sample.
 UNSAMPLED = "[unsampled]"
 

@@ -16,7 +16,8 @@ from bench.trial import Trial
     ("libc.so.6+0x1a40;malloc", False),
     ("[break_compiled];Shop.search", False),
     ("java/lang/Thread.run;[break_deopt];Shop.search", False),
-    ("[broken];Shop.search", False),
+    ("[broken: too deep];Shop.search", False),
+    ("Shop.main;[native frames not unwound];malloc", False),
 ])
 def test_a_whole_stack_starts_at_a_threads_root_and_admits_no_gap(stack, whole):
     assert stacks.is_whole(stack.split(";")) == whole

@@ -10,7 +10,7 @@ export TOOLS_HOME
 IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: setup demo test jdks matrix asan browser-test
+.PHONY: setup demo test jdks matrix asan
 
 setup: ## install the Debian packages that the build needs
 	@$(INSTALL_PACKAGES) build
