@@ -1,9 +1,12 @@
 """Uploads to web servers and directories."""
 import base64
 import re
+import subprocess
+import sys
 
 import pytest
 
+from support.cli import FLAMECAR, ROOT, environment
 from support.web import Authority, Proxy, Reply
 
 pytest_plugins = ["support.stores"]
@@ -144,6 +147,15 @@ def test_proxies(upload, start_server, authority, closed_port):
     assert "Proxy-Authorization" in proxy.requests[0].headers
     assert [r.headers["Proxy-Authorization"] for r in server.requests] == [None] * 3
     assert "proxy" in upload(*base, "--proxy", f"http://me:SECRET@{closed_port}x", status=1)
+
+
+def test_names_resolve_as_in_a_pod_whatever_nsswitch_says(saved, tmp_path):
+    result = subprocess.run(
+        ["unshare", "--map-root-user", "--mount", "--net", sys.executable, "-B", "-m",
+         "support.resolver", tmp_path, FLAMECAR, "upload", saved, "http://store/a.html",
+         "http://pinned/a.html"], cwd=ROOT / "tests", env=environment(), capture_output=True,
+        text=True, timeout=120)
+    assert (result.returncode, result.stdout) == (0, "store pinned\n"), result.stderr
 
 
 def test_a_directory(upload, tmp_path):

@@ -67,8 +67,8 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 64
     handler = Handler
 
-    def __init__(self, tls=None, host="127.0.0.1"):
-        super().__init__((host, 0), self.handler)
+    def __init__(self, tls=None, host="127.0.0.1", port=0):
+        super().__init__((host, port), self.handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.address = f"{host}:{self.server_port}"
