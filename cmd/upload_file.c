@@ -3,6 +3,7 @@
 
 #include "cmd/command.h"
 #include "cmd/upload.h"
+#include "sidecar/sink/labels.h"
 
 struct upload_args {
     const char *format;
@@ -48,6 +49,9 @@ static int upload(void *untyped, const struct text_list *operands, struct error 
     if (publisher_new(&args->upload, args->format, NULL, &publisher, err) < 0 ||
         publish_label(&args->upload, profile, err) < 0)
         return error_status(err);
+    for (size_t i = 0; i < args->upload.labels.count; i++) /* these beat the file's own */
+        if (labels_add(profile_summary(profile)->labels, args->upload.labels.items[i], err) < 0)
+            return error_wrap(err, "--label");
     return publisher_send(publisher, profile, err);
 }
 

@@ -33,7 +33,8 @@ void publisher_free(struct publisher *publisher);
 DEFINE_CLEANUP(struct publisher *, publisher_free)
 #define auto_publisher auto_done(publisher_freep) struct publisher
 
-/* Runs sink_check on each sink. What may pass by itself is only a warning. */
+/* Runs sink_check on each sink. What may pass by itself is only a warning. A spool gets
+ * credentials afresh, so `serve` can carry on after a failure here. */
 must_use int publisher_check(struct publisher *publisher, struct error *err);
 
 /* Uploads now, with a few quick retries, and logs where each object went. Every sink is tried; the

@@ -72,7 +72,17 @@ int sink_open(const char *url, const struct sink_options *options, sink_file_tes
 
 int sink_copy(const struct sink *sink, struct sink **ret_sink, struct error *err)
 {
-    return sink_open(sink->url, sink->options, sink->is_file, ret_sink, err);
+    auto_sink *copy = NULL;
+    if (sink_open(sink->url, sink->options, sink->is_file, &copy, err) < 0)
+        return error_status(err);
+    /* A store may have corrected these, and a reply to HEAD cannot always do it again. */
+    copy->base.size = copy->region.size = 0;
+    buffer_add(&copy->base, sink->base.data, sink->base.size);
+    buffer_add(&copy->region, sink->region.data, sink->region.size);
+    if (copy->base.failed || copy->region.failed)
+        return error_memory(err);
+    *ret_sink = take_ptr(&copy);
+    return 0;
 }
 
 void sink_free(struct sink *sink)

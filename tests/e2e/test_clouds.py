@@ -189,3 +189,6 @@ def test_the_version_label(upload, offline, tmp_path, args, version):
     assert capture["labels"] == {"version": version}
     twin = capture["files"][1]["url"].removeprefix("file://")
     assert json.loads(offline("convert", twin, "-o", "json").stdout)["labels"] == capture["labels"]
+
+    offline("upload", twin, tmp_path / "again", "--label", "version=44")
+    assert "version=44" in offline("ls", tmp_path / "again").stdout

@@ -39,8 +39,9 @@ def test_a_listing_runs_over_pages(offline, minio, saved):
 
 def test_the_wrong_region_is_corrected(upload, offline, minio):
     env = {**minio.env, "AWS_REGION": "us-west-2"}
-    upload("s3://profiles/region/", env=env)
-    assert len(json.loads(offline("ls", "--json", "s3://profiles/region/", env=env).stdout)) == 1
+    for _ in range(10):
+        upload("s3://profiles/region/", env=env)
+    assert len(json.loads(offline("ls", "--json", "s3://profiles/region/", env=env).stdout)) == 10
 
 
 def test_sse_kms(upload, minio):
