@@ -3,6 +3,7 @@ import select
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 from dataclasses import dataclass, field
 from email.message import Message
@@ -81,6 +82,11 @@ class Server(ThreadingHTTPServer):
         self.closed.set()
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, request, client_address):
+        """A client may hang up at any time."""
+        if not isinstance(sys.exc_info()[1], (ConnectionError, ssl.SSLError)):
+            super().handle_error(request, client_address)
 
     def hang(self, request):
         """For `script`: never answers."""
