@@ -19,11 +19,38 @@ void target_free(struct target *target);
 DEFINE_CLEANUP(struct target *, target_free)
 #define auto_target auto_done(target_freep) struct target
 
+/* Finds JVMs as they appear, those that we cannot reach included. A pass over /proc is skipped
+ * unless a thread has started since the last, so polling every 100 ms is cheap. */
+struct target_watch;
+
+/* `selector` is as for target_select, but may match many, and is borrowed. NULL if out of memory.
+ */
+struct target_watch *target_watch_new(const char *selector);
+void target_watch_free(struct target_watch *watch);
+DEFINE_CLEANUP(struct target_watch *, target_watch_free)
+
+/* Returns 1 with a live JVM that this watch has not returned before, or 0 if there is none now. */
+must_use int target_watch_next(struct target_watch *watch, struct target **ret_target,
+                               struct error *err);
+
+/* Fills `err` with why `selector` finds no JVM, and the fix. Returns -ESRCH. */
+int target_explain_none(const char *selector, struct error *err);
+
+/* Whether we ourselves run in a Kubernetes pod. */
+bool target_in_pod(void);
+
 /* In our pid namespace. */
 pid_t target_pid(const struct target *target);
 
 /* A pidfd, readable once the JVM has exited. The target keeps it. */
 int target_exit_fd(const struct target *target);
+
+/* When the process started, as Unix time, to within a clock tick. */
+uint64_t target_start_ns(const struct target *target);
+
+/* How the JVM ended, for WIFEXITED and its kin. False while it lives; and before Linux 6.15, once
+ * its parent has reaped it, so ask as soon as target_exit_fd is readable. */
+bool target_wait_status(struct target *target, int *ret_status);
 
 /* A new object, with what is known of: pid, nspid, uid, user, version, main_class, container,
  * pod, namespace, node. Never program arguments, properties or environment. */
@@ -33,6 +60,25 @@ json_t *target_identity(const struct target *target);
  * its absolute path in the target's root. */
 int target_open_proc(struct target *target, const char *name);
 int target_open_file(struct target *target, const char *path);
+
+/* Whether the JVM can be attached to now. Does not signal it, write anything or wait. -EAGAIN: it
+ * is starting, stopped or exiting, so ask again. -ESRCH: it has gone. Anything else will last until
+ * the remedy is applied. The calls below check this themselves, give a starting JVM a few seconds,
+ * and return the same codes. */
+must_use int target_check(struct target *target, struct error *err);
+
+struct target_request {
+    const char *words[4]; /* an attach command, such as "jcmd", and its arguments, or NULL */
+    uint64_t timeout_ns;  /* for the whole reply */
+    size_t limit_bytes;
+    /* Takes the reply, less its status line, piece by piece. A failure ends the command. */
+    int (*receive)(void *context, const char *bytes, size_t size, struct error *err);
+    void *context;
+};
+
+/* Runs an attach command. If the JVM reports failure, its text goes to `err`, not to `receive`. */
+must_use int target_command(struct target *target, const struct target_request *request,
+                            struct error *err);
 
 /* Copies `library` into the target under a name that ends "flamecar-HASH.so", and has the JVM load
  * it. Agent_OnAttach receives the path of a SOCK_SEQPACKET unix socket, connects to it before it

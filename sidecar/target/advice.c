@@ -1,0 +1,219 @@
+#include "sidecar/target/advice.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+
+#include "sidecar/target/internal.h"
+
+#define SHARE_PROCESSES                                                                            \
+    "let the pod's containers see each other's processes:\n"                                       \
+    "  spec:\n"                                                                                    \
+    "    shareProcessNamespace: true\n"                                                            \
+    "or, with no restart, add flamecar with `kubectl debug --target=CONTAINER`"
+
+#define TAKE_IDS                                                                                   \
+    "  securityContext:\n"                                                                         \
+    "    runAsUser: 0\n"                                                                           \
+    "    runAsNonRoot: false\n"                                                                    \
+    "    capabilities: {drop: [ALL], add: [SETUID, SETGID]}"
+
+#define MOUNT_TMP                                                                                  \
+    "  containers:\n"                                                                              \
+    "    - name: %s\n"                                                                             \
+    "      volumeMounts:\n"                                                                        \
+    "        - {name: %s, mountPath: %s}\n"                                                        \
+    "  volumes:\n"                                                                                 \
+    "    - {name: %s, emptyDir: {}}"
+
+static const char *container_of(const struct target *target)
+{
+    return *target->container ? target->container : "APPLICATION";
+}
+
+/* The pause process is pid 1 exactly when the pod shares its processes. */
+static bool pod_shares_processes(void)
+{
+    auto_close int init_fd = open("/proc/1", O_PATH | O_CLOEXEC);
+    struct process init;
+    return process_read(init_fd, &init) == 0 && strcmp(init.name, "pause") == 0;
+}
+
+int advice_no_jvm(struct error *err)
+{
+    const char *remedy = "start one; if it is in another container, run flamecar in that container "
+                         "or on the host";
+    if (target_in_pod())
+        remedy = pod_shares_processes() ? "the pod shares its processes, so check that the "
+                                          "application's container is running: kubectl get pod"
+                                        : SHARE_PROCESSES;
+    return error_set(err, ESRCH, remedy, "no JVM is visible from here");
+}
+
+int advice_no_process(pid_t pid, struct error *err)
+{
+    bool apart = target_in_pod() && !pod_shares_processes();
+    return error_set(err, ESRCH,
+                     apart ? "`flamecar ps` lists the JVMs; if it lists none, " SHARE_PROCESSES
+                           : "`flamecar ps` lists the JVMs, with their pids as seen from here",
+                     "there is no process %d", pid);
+}
+
+int advice_old_kernel(const char *system_call, struct error *err)
+{
+    return error_set(err, ENOSYS,
+                     "flamecar needs Linux 5.6 or later, and a seccomp profile that allows the "
+                     "call, as RuntimeDefault does",
+                     "the %s system call is not available", system_call);
+}
+
+int advice_other_ids(const struct target *target, struct error *err)
+{
+    const struct process_ids *ids = &target->process.ids;
+    error_fill(err, EACCES, false, NULL,
+               "JVM %d runs as uid %u and gid %u, but flamecar as uid %u and gid %u", target->pid,
+               ids->uid, ids->gid, geteuid(), getegid());
+    if (!target_in_pod())
+        error_advise(err,
+                     "run flamecar as root, with CAP_SETUID and CAP_SETGID, or with the JVM's "
+                     "ids: sudo -u '#%u' -g '#%u' flamecar ...",
+                     ids->uid, ids->gid);
+    else
+        error_advise(err,
+                     "give the flamecar container the same ids:\n"
+                     "  securityContext:\n"
+                     "    runAsUser: %u\n"
+                     "    runAsGroup: %u\n"
+                     "%s"
+                     "or let it take any JVM's ids (Pod Security `baseline`):\n" TAKE_IDS,
+                     ids->uid, ids->gid, ids->uid ? "" : "    runAsNonRoot: false\n");
+    return error_status(err);
+}
+
+static int advise_capabilities(const struct target *target, struct error *err)
+{
+    error_fill(err, EACCES, false,
+               "run flamecar as root with CAP_SYS_PTRACE (docker run --cap-add SYS_PTRACE)",
+               "JVM %d has capabilities that flamecar lacks, so the kernel hides its files",
+               target->pid);
+    if (target_in_pod())
+        error_advise(err,
+                     "drop them from container %s:\n"
+                     "  securityContext:\n"
+                     "    capabilities: {drop: [ALL]}\n"
+                     "or give the flamecar container the same ids and capabilities. For a root "
+                     "application with the default set, list none to drop:\n"
+                     "  securityContext:\n"
+                     "    runAsUser: 0\n"
+                     "    runAsGroup: %u\n"
+                     "    runAsNonRoot: false\n"
+                     "    capabilities: {}\n"
+                     "Running it as root with `add: [SYS_PTRACE, SETUID, SETGID]` also works, but "
+                     "needs Pod Security `privileged`",
+                     container_of(target), target->process.ids.gid);
+    return error_status(err);
+}
+
+int advice_unreachable(const struct target *target, struct error *err)
+{
+    const struct process *process = &target->process;
+    uint64_t ours = ids_capabilities();
+    if (ours & 1u << CAP_SYS_PTRACE)
+        return error_set(err, EACCES,
+                         "give flamecar the JVM's AppArmor profile, SELinux label and user "
+                         "namespace, or run it on the host",
+                         "a security module or user namespace hides the files of JVM %d",
+                         target->pid);
+    /* Taking any ids but root's leaves us no capabilities. */
+    if (process->permitted_caps & ~(process->ids.uid == 0 || geteuid() != 0 ? ours : 0))
+        return advise_capabilities(target, err);
+    if (!ids_are_ours(&process->ids) && !ids_can_switch())
+        return advice_other_ids(target, err);
+    return error_set(err, EACCES,
+                     target_in_pod()
+                         ? "start the JVM under its final ids, with no setuid or file capabilities "
+                           "on java, and give both containers one AppArmor profile and SELinux "
+                           "label; or give the flamecar container (Pod Security `privileged`):\n"
+                           "  securityContext:\n"
+                           "    runAsUser: 0\n"
+                           "    runAsNonRoot: false\n"
+                           "    capabilities: {add: [SYS_PTRACE, SETUID, SETGID]}"
+                         : "run flamecar as root with CAP_SYS_PTRACE",
+                     "the kernel hides the files of JVM %d even from its own user: it has changed "
+                     "its ids, or a security module forbids it",
+                     target->pid);
+}
+
+int advice_no_tmp(const struct target *target, int code, struct error *err)
+{
+    error_fill(err, code, false, "give the JVM a writable /tmp (docker run --tmpfs /tmp:exec)",
+               "JVM %d cannot open its attach socket in /tmp: %s", target->pid, strerror(code));
+    if (code == ENOSPC || code == EDQUOT)
+        error_advise(err, "delete some files from the JVM's /tmp");
+    else if (target_in_pod())
+        error_advise(err, "mount a volume there; the root can stay read-only:\n" MOUNT_TMP,
+                     container_of(target), "tmp", "/tmp", "tmp");
+    return error_status(err);
+}
+
+int advice_no_place(const struct target *target, const char *attempts, struct error *err)
+{
+    error_fill(err, EROFS, false, "make one of them writable and executable, with 1 MB free",
+               "JVM %d has no folder that can hold the agent: %s", target->pid, attempts);
+    if (target_in_pod())
+        error_advise(err, "mount a volume for it:\n" MOUNT_TMP, container_of(target), "var-tmp",
+                     "/var/tmp", "var-tmp");
+    return error_status(err);
+}
+
+/* Of all the places for options, HotSpot reads _JAVA_OPTIONS last. */
+static int advise_flag(const struct target *target, const char *given, const char *wanted,
+                       struct error *err)
+{
+    error_fill(err, EPERM, false, NULL, "JVM %d was started with %s", target->pid, given);
+    if (target_in_pod())
+        error_advise(err,
+                     "remove that option, or override it in container %s:\n"
+                     "  env:\n"
+                     "    - {name: _JAVA_OPTIONS, value: \"%s\"}",
+                     container_of(target), wanted);
+    else
+        error_advise(err, "restart it without that option, or with _JAVA_OPTIONS=%s", wanted);
+    return error_status(err);
+}
+
+int advice_attach_disabled(const struct target *target, struct error *err)
+{
+    return advise_flag(target, "-XX:+DisableAttachMechanism", "-XX:-DisableAttachMechanism", err);
+}
+
+int advice_agents_disabled(const struct target *target, struct error *err)
+{
+    return advise_flag(target, "-XX:-EnableDynamicAgentLoading", "-XX:+EnableDynamicAgentLoading",
+                       err);
+}
+
+int advice_reduced_signals(const struct target *target, struct error *err)
+{
+    return error_set(err, EPERM,
+                     "restart it, and keep cleaners away from /tmp/.java_pid*; or drop -Xrs",
+                     "JVM %d runs with -Xrs and its attach socket is missing from /tmp; the signal "
+                     "that reopens it would kill this JVM",
+                     target->pid);
+}
+
+int advice_unknown_flags(const struct target *target, struct error *err)
+{
+    return error_set(err, EPERM,
+                     "start it with -XX:+StartAttachListener, or give flamecar CAP_SYS_PTRACE; "
+                     "running `jcmd PID VM.version` once also opens the way",
+                     "cannot tell whether JVM %d allows attach: its memory, performance counters "
+                     "and options are all out of reach",
+                     target->pid);
+}
+
+int advice_openj9(const struct target *target, struct error *err)
+{
+    return error_set(err, ENOTSUP,
+                     "run the application on a HotSpot JDK, such as Temurin, Corretto or Zulu",
+                     "JVM %d is OpenJ9, which flamecar does not support", target->pid);
+}

@@ -1,0 +1,94 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include <limits.h>
+
+#include "sidecar/target/cgroup.h"
+#include "sidecar/target/ids.h"
+#include "sidecar/target/target.h"
+
+enum target_kind {
+    TARGET_OTHER,  /* no JVM library is loaded */
+    TARGET_HIDDEN, /* we may not read its memory map */
+    TARGET_HOTSPOT,
+    TARGET_OPENJ9,
+};
+
+#define TARGET_NAME_BYTES 256
+
+struct target {
+    pid_t pid;
+    int pid_fd, proc_fd; /* both name this process, even once its pid is reused */
+    int root_fd;         /* -1 if we cannot reach it */
+    struct process process;
+
+    enum target_kind kind;
+    char libjvm_path[PATH_MAX];
+    uint64_t libjvm_address;
+    bool libjvm_deleted;
+
+    /* Empty if unknown. */
+    char version[64], user[64], main_class[TARGET_NAME_BYTES];
+    char container[TARGET_NAME_BYTES], pod_uid[64];
+    uid_t own_uid; /* as its user namespace numbers it */
+
+    struct cgroup cgroup;
+};
+
+/* target.c */
+
+/* Opens any process, JVM or not, and learns its kind. */
+must_use int target_open(pid_t pid, struct target **ret_target, struct error *err);
+
+/* Reads its state and ids again; and its root and kind, until it is known to be a JVM. */
+must_use int target_refresh(struct target *target, struct error *err);
+
+/* Waits, and returns true early if the process has exited. */
+bool target_await_exit(const struct target *target, int timeout_ms);
+int target_gone(const struct target *target, struct error *err);
+
+/* An O_PATH fd for its working directory, or a negative errno. */
+int target_locate_cwd(struct target *target);
+
+/* Appends a regular file of the target; a relative path starts at its working directory. */
+must_use int target_read_file(struct target *target, const char *path, size_t limit_bytes,
+                              struct buffer *out);
+must_use int target_read_proc(struct target *target, const char *name, size_t limit_bytes,
+                              struct buffer *out);
+
+/* describe.c */
+
+/* Fills in the version, user, main class and container. */
+void target_describe(struct target *target);
+
+/* Whether HotSpot is laid out as JDK 8 and older are, with a folder for the processor. */
+bool target_is_jdk8(const struct target *target);
+
+/* ready.c */
+
+/* Whether a JVM runs in the process; and whether one does or is about to. */
+bool ready_is_jvm(const struct target *target);
+bool ready_may_be_jvm(const struct target *target);
+int ready_refuse_other(const struct target *target, struct error *err);
+
+/* target_check, but leaves in *ret_socket a connection to the attach listener, or -1 if the
+ * listener is not running and SIGQUIT will start it. */
+must_use int ready_check(struct target *target, int *ret_socket, struct error *err);
+
+/* listener.c */
+
+/* Connects if the listener is running; otherwise sets *ret_socket to -1. */
+must_use int listener_connect(struct target *target, int *ret_socket, struct error *err);
+
+/* Starts the listener and connects. Only for a JVM that ready_check has just passed. */
+must_use int listener_start(struct target *target, int *ret_socket, struct error *err);
+
+/* Whether the other end of a unix socket is the target. */
+bool listener_peer_is(const struct target *target, int socket_fd);
+
+/* command.c: ready_check, with a few seconds' patience for a JVM that is starting. */
+must_use int command_await_ready(struct target *target, int *ret_socket, struct error *err);
+
+/* place.c: leaves `library` where the JVM can map it, and writes its path there. */
+must_use int place_library(struct target *target, const void *library, size_t size_bytes,
+                           char ret_path[static TARGET_NAME_BYTES], struct error *err);

@@ -1,0 +1,20 @@
+/* How a JVM was started, pieced together as the java launcher and HotSpot do it: from the command
+ * line, argument files, option files and the environment. */
+#pragma once
+
+#include "sidecar/target/flags.h"
+
+struct launch {
+    struct flags flags;
+    char main_class[256]; /* or the name of its jar or source file; empty if unknown */
+};
+
+struct launch_source {
+    const struct buffer *command_line, *environment; /* as in /proc; environment may be NULL */
+    bool jdk8;                                       /* which has no JDK_JAVA_OPTIONS */
+    int (*read_file)(void *context, const char *path, struct buffer *out);
+    void *context;
+};
+
+void launch_parse(const struct launch_source *source, struct launch *launch);
+void launch_read(struct target *target, struct launch *launch);
