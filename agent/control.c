@@ -1,0 +1,235 @@
+#include "agent/control.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/lane.h"
+#include "agent/signals.h"
+#include "agent/threads.h"
+
+enum {
+    MIN_INTERVAL_NS = 10000
+};
+
+static pthread_mutex_t owner_lock = PTHREAD_MUTEX_INITIALIZER;
+static char current_owner[WIRE_TEXT_BYTES]; /* empty if there is none */
+
+/* What the thread remembers between messages. */
+struct control {
+    uint64_t wanted_interval_ns;
+    uint64_t heartbeat;
+    unsigned silent_s;
+    bool must_forget;
+};
+
+static void set_owner(const char *owner)
+{
+    pthread_mutex_lock(&owner_lock);
+    snprintf(current_owner, sizeof current_owner, "%s", owner);
+    pthread_mutex_unlock(&owner_lock);
+}
+
+bool control_is_owned(char owner[static WIRE_TEXT_BYTES])
+{
+    enum {
+        PATIENCE_MS = 300,
+        STEP_MS = 5
+    };
+    for (int waited_ms = 0;; waited_ms += STEP_MS) {
+        pthread_mutex_lock(&owner_lock);
+        memcpy(owner, current_owner, WIRE_TEXT_BYTES);
+        pthread_mutex_unlock(&owner_lock);
+        if (!*owner || waited_ms >= PATIENCE_MS)
+            return *owner;
+        poll(NULL, 0, STEP_MS);
+    }
+}
+
+void control_send(int socket, enum wire_message_type type, enum wire_status status,
+                  const char *text)
+{
+    struct wire_message message = {.version = WIRE_VERSION, .type = type, .status = status};
+    snprintf(message.text, sizeof message.text, "%s", text);
+    send(socket, &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* False at the end of the session. *ret_fd is -1 unless a descriptor came too. */
+static bool receive(struct wire_message *message, int *ret_fd)
+{
+    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))] = {0};
+    struct msghdr packet = {
+        .msg_iov = &(struct iovec){message, sizeof *message},
+        .msg_iovlen = 1,
+        .msg_control = rights,
+        .msg_controllen = CMSG_LEN(sizeof(int)),
+    };
+    ssize_t size = recvmsg(session.socket, &packet, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+    const struct cmsghdr *header = (const struct cmsghdr *)rights;
+    *ret_fd = -1;
+    if (size >= 0 && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int)))
+        memcpy(ret_fd, CMSG_DATA(header), sizeof(int));
+    message->text[WIRE_TEXT_BYTES - 1] = 0;
+    return size == sizeof *message && message->version == WIRE_VERSION;
+}
+
+static int sample_every(uint64_t interval_ns)
+{
+    if (interval_ns == session.cpu_interval_ns)
+        return 0;
+    int signal = interval_ns ? signals_claim() : 0;
+    int failure = signal ? threads_start(signal, interval_ns) : 0;
+    if (!signal || failure)
+        threads_stop();
+    return interval_ns && !signal ? EBUSY : failure;
+}
+
+static void hand_over(uint64_t *count, enum wire_counter counter)
+{
+    session_count(counter, __atomic_exchange_n(count, 0, __ATOMIC_RELAXED));
+}
+
+static void report_losses(void)
+{
+    hand_over(&lane_losses.samples, WIRE_DROPPED);
+    hand_over(&lane_losses.weight_ns, WIRE_DROPPED_NS);
+    hand_over(&lane_losses.faults, WIRE_FAULTS);
+}
+
+/* A full ring has no room for the record that starts the epoch, so this may take several tries. */
+static void forget(struct control *control)
+{
+    if (!control->must_forget)
+        return;
+    lanes_close();
+    control->must_forget = !session_forget();
+    lanes_open();
+}
+
+/* Returns 0 or an errno. */
+static int obey(struct control *control, const struct wire_message *message, int fd)
+{
+    if ((message->type == WIRE_START) == (session.shared != NULL))
+        return EPROTO;
+    int failure = 0;
+    switch (message->type) {
+    case WIRE_START:
+        if (*message->text)
+            set_owner(message->text);
+        lane_losses = (struct lane_losses){0};
+        failure = session_map(fd, message);
+        if (failure)
+            session_unmap();
+        else
+            lanes_open();
+        return failure;
+    case WIRE_CONFIGURE:
+        if (message->cpu_interval_ns && message->cpu_interval_ns < MIN_INTERVAL_NS)
+            return EINVAL;
+        control->wanted_interval_ns = message->cpu_interval_ns;
+        failure = sample_every(message->cpu_interval_ns);
+        report_losses();
+        return failure;
+    case WIRE_FORGET:
+        control->must_forget = true;
+        forget(control);
+        return 0;
+    default:
+        return EPROTO;
+    }
+}
+
+static bool serve_message(struct control *control)
+{
+    struct wire_message message = {0};
+    int fd;
+    bool whole = receive(&message, &fd);
+    if (whole) {
+        struct wire_message reply = {.version = WIRE_VERSION, .type = WIRE_REPLY};
+        reply.error = (uint32_t)obey(control, &message, fd);
+        reply.request = message.request;
+        send(session.socket, &reply, sizeof reply, MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+    if (fd >= 0)
+        close(fd);
+    return whole;
+}
+
+/* Once a second. A sidecar that is stopped or stuck gets no samples until it stirs again; one that
+ * never started loses its claim. */
+static bool keep_house(struct control *control)
+{
+    uint64_t heartbeat =
+        session.shared ? __atomic_load_n(&session.shared->heartbeat, __ATOMIC_RELAXED) : 0;
+    control->silent_s = heartbeat == control->heartbeat ? control->silent_s + 1 : 0;
+    control->heartbeat = heartbeat;
+    if (!session.shared)
+        return control->silent_s < WIRE_LEASE_S;
+
+    bool may_sample = control->silent_s < WIRE_LEASE_S && signals_guard();
+    sample_every(may_sample ? control->wanted_interval_ns : 0);
+    if (session.cpu_interval_ns)
+        threads_maintain();
+    forget(control);
+    report_losses();
+    return true;
+}
+
+static time_t monotonic_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
+
+static void *serve(void *unused)
+{
+    syscall(SYS_prctl, PR_SET_NAME, "flamecar");
+    struct control control = {0};
+    control_send(session.socket, WIRE_HELLO, WIRE_OK, "");
+    for (time_t kept_s = monotonic_s();;) {
+        if (poll(&(struct pollfd){.fd = session.socket, .events = POLLIN}, 1, 1000) > 0 &&
+            !serve_message(&control))
+            break;
+        if (monotonic_s() != kept_s && !keep_house(&control))
+            break;
+        kept_s = monotonic_s();
+    }
+
+    threads_stop();
+    lanes_close();
+    session_unmap();
+    lanes_release();
+    int socket = session.socket;
+    set_owner("");
+    close(socket);
+    return unused;
+}
+
+int control_start(int socket)
+{
+    session.socket = socket;
+    set_owner("a flamecar that is just starting");
+
+    /* The application's signals are not for this thread. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, serve, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failure)
+        set_owner("");
+    else
+        pthread_detach(thread);
+    return failure;
+}

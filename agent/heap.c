@@ -1,0 +1,60 @@
+#include "agent/heap.h"
+
+#include "agent/arch.h"
+#include "agent/vm.h"
+#include "agent/vmstructs.h"
+
+struct heap_layout java_heap;
+
+/* HotSpot's jfieldID for an instance field is its offset, above two tag bits. */
+static uint32_t field_offset(JNIEnv *env, const char *class_name, const char *name,
+                             const char *type)
+{
+    enum {
+        TAG_BITS = 2,
+        INSTANCE_TAG = 2,
+        MAX_OFFSET = 1024
+    };
+    jclass holder = (*env)->FindClass(env, class_name);
+    uintptr_t id = holder ? (uintptr_t)(*env)->GetFieldID(env, holder, name, type) : 0;
+    (*env)->ExceptionClear(env);
+    bool is_offset = id % (1 << TAG_BITS) == INSTANCE_TAG && id >> TAG_BITS < MAX_OFFSET;
+    return is_offset ? (uint32_t)(id >> TAG_BITS) : 0;
+}
+
+static uintptr_t find(const char *names)
+{
+    uintptr_t found = vmstructs_field(names);
+    java_heap.known &= found != VMSTRUCTS_MISSING;
+    return found;
+}
+
+void heap_init(JNIEnv *env)
+{
+    java_heap.thread_name = field_offset(env, "java/lang/Thread", "name", "Ljava/lang/String;");
+    java_heap.string_value =
+        field_offset(env, "java/lang/String", "value", vm.jdk == 8 ? "[C" : "[B");
+    java_heap.string_coder = vm.jdk == 8 ? 0 : field_offset(env, "java/lang/String", "coder", "B");
+    java_heap.known =
+        java_heap.thread_name && java_heap.string_value && (vm.jdk == 8 || java_heap.string_coder);
+
+    java_heap.compressed = vmstructs_flag_is_on("UseCompressedOops");
+    java_heap.coloured =
+        vmstructs_flag_is_on("UseZGC") && (vm.jdk >= 25 || vmstructs_flag_is_on("ZGenerational"));
+    java_heap.oop_base = peek(find(
+        "CompressedOops::_base CompressedOops::_narrow_oop._base Universe::_narrow_oop._base"));
+    java_heap.oop_shift = peek32(find(
+        "CompressedOops::_shift CompressedOops::_narrow_oop._shift Universe::_narrow_oop._shift"));
+
+    java_heap.array_length = vmstructs_flag_is_on("UseCompactObjectHeaders")      ? 8
+                             : vmstructs_flag_is_on("UseCompressedClassPointers") ? 12
+                                                                                  : 16;
+    /* Elements were 8-aligned before JDK 23. */
+    java_heap.array_data =
+        vm.jdk >= 25 ? java_heap.array_length + 4 : (java_heap.array_length + 4 + 7) & ~7u;
+
+    uintptr_t collected = peek(find("Universe::_collectedHeap"));
+    java_heap.collecting =
+        collected + find("CollectedHeap::_is_stw_gc_active CollectedHeap::_is_gc_active");
+    java_heap.collections = collected + find("CollectedHeap::_total_collections");
+}

@@ -1,0 +1,90 @@
+/* The handler for a thread's CPU timer: walk, then write one record. */
+#include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/lane.h"
+#include "agent/ring.h"
+#include "agent/signals.h"
+#include "agent/thread_name.h"
+#include "agent/threads.h"
+
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* A fault while its signal is blocked kills the process. Returning restores the thread's mask. */
+static void allow_faults(const ucontext_t *context)
+{
+    const uint64_t faults = UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1);
+    uint64_t blocked;
+    __builtin_memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
+    if (blocked & faults)
+        syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
+}
+
+/* Some runtimes give their threads an alternate signal stack too small for a fault on top. */
+static bool has_stack_room(const ucontext_t *context)
+{
+    enum {
+        NEEDED_BYTES = 16 << 10
+    };
+    uintptr_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)context->uc_stack.ss_sp;
+    return left >= NEEDED_BYTES || left >= context->uc_stack.ss_size;
+}
+
+static bool take_sample(struct walk *walk, const ucontext_t *context, uint32_t slot,
+                        uint64_t weight_ns, uint64_t start_ns)
+{
+    allow_faults(context);
+    enum wire_end end = walk_interrupted(walk, context);
+    struct ring_slot record;
+    if (walk->out_of_room || !thread_name_update(slot, start_ns) ||
+        !ring_reserve((uint32_t)(sizeof(struct wire_sample) + walk->at.words * sizeof(uint32_t)),
+                      &record))
+        return false;
+
+    struct wire_sample *sample = record.payload;
+    ring_copy(sample + 1, (uintptr_t)walk->words, walk->at.words * (uint32_t)sizeof(uint32_t));
+    *sample = (struct wire_sample){
+        .time_ns = start_ns,
+        .weight = weight_ns,
+        .slot = (uint16_t)slot,
+        .end = (uint8_t)end,
+        .imprecise = walk->at.imprecise,
+    };
+    uint64_t spent_ns = now_ns() - start_ns;
+    sample->handler_ns = spent_ns <= UINT32_MAX ? (uint32_t)spent_ns : 0; /* the clock was set */
+    ring_commit(&record, WIRE_SAMPLE);
+    return true;
+}
+
+void sample_on_timer(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    int saved_errno = errno;
+    uint64_t start_ns = now_ns();
+    uint32_t slot = (uint32_t)info->si_value.sival_int;
+    /* The kernel looks at CPU timers once a tick, and counts the expiries in between. */
+    uint64_t weight_ns = __atomic_load_n(&session.cpu_interval_ns, __ATOMIC_RELAXED) *
+                         (1 + (uint64_t)(uint32_t)info->si_overrun);
+    if (info->si_code != SI_TIMER || slot >= WIRE_MAX_THREADS || !weight_ns)
+        return;
+
+    struct walk *walk = has_stack_room(context) ? lane_take() : NULL;
+    if (!walk) {
+        __atomic_fetch_add(&lane_losses.samples, 1, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&lane_losses.weight_ns, weight_ns, __ATOMIC_RELAXED);
+    } else {
+        if (!take_sample(walk, context, slot, weight_ns, start_ns)) {
+            session_count(WIRE_DROPPED, 1);
+            session_count(WIRE_DROPPED_NS, weight_ns);
+        }
+        lane_give(walk);
+    }
+    errno = saved_errno;
+}

@@ -1,0 +1,221 @@
+#include "agent/threads.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/hook.h"
+#include "agent/session.h"
+#include "agent/vm.h"
+
+enum {
+    CHAINS = 2048,
+    NS_PER_S = 1000000000
+};
+
+struct thread threads[WIRE_MAX_THREADS];
+
+/* The lock is held for one thread's change at a time, so that starting threads never wait long. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint16_t chains[CHAINS], first_free, scan_number;
+static uint32_t slots_used = 1, thread_count; /* slot 0 stands for none */
+static int timer_signal, last_failure;        /* the signal is 0 while stopped */
+static uint64_t random_state;
+
+static struct timespec to_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
+}
+
+/* A random first expiry gives a thread that lives less than one interval its fair chance. */
+static void arm(const struct thread *thread)
+{
+    uint64_t interval_ns = session.cpu_interval_ns;
+    struct itimerspec times = {
+        .it_interval = to_timespec(interval_ns),
+        .it_value = to_timespec(1 + cache_mix(cache_mix(++random_state)) % interval_ns),
+    };
+    syscall(SYS_timer_settime, thread->timer, 0, &times, NULL);
+}
+
+/* The link that leads to the thread, or the 0 at the end of its chain. */
+static uint16_t *find_link(uint32_t tid)
+{
+    uint16_t *link = &chains[tid % CHAINS];
+    while (*link && threads[*link].tid != tid)
+        link = &threads[*link].next;
+    return link;
+}
+
+static void forget(uint32_t tid)
+{
+    uint16_t *link = find_link(tid), slot = *link;
+    if (!slot)
+        return;
+    syscall(SYS_timer_delete, threads[slot].timer);
+    *link = threads[slot].next;
+    threads[slot].tid = 0;
+    threads[slot].next = first_free;
+    first_free = slot;
+    thread_count--;
+}
+
+static int create_timer(uint32_t tid, uint16_t slot, int *ret_timer)
+{
+    enum {
+        PER_THREAD_SCHEDULER_CLOCK = 6
+    };
+    struct sigevent event = {
+        .sigev_value.sival_int = slot,
+        .sigev_signo = timer_signal,
+        .sigev_notify = SIGEV_THREAD_ID,
+        ._sigev_un._tid = (pid_t)tid,
+    };
+    clockid_t clock = (clockid_t)(~tid << 3 | PER_THREAD_SCHEDULER_CLOCK);
+    return syscall(SYS_timer_create, clock, &event, ret_timer) < 0 ? errno : 0;
+}
+
+static void add(uint32_t tid)
+{
+    uint16_t *link = find_link(tid);
+    if (*link) {
+        threads[*link].last_scan = scan_number;
+        return;
+    }
+    uint16_t slot = first_free ? first_free : (uint16_t)(slots_used % WIRE_MAX_THREADS);
+    int timer = 0, failure = slot ? create_timer(tid, slot, &timer) : ENOSPC;
+    if (failure) {
+        /* EINVAL only means that the thread has ended. */
+        if (failure != EINVAL)
+            session_count(WIRE_NO_TIMER, 1);
+        last_failure = failure;
+        return;
+    }
+    if (first_free)
+        first_free = threads[slot].next;
+    else
+        slots_used++;
+    threads[slot] = (struct thread){.tid = tid, .timer = timer, .last_scan = scan_number};
+    *link = slot;
+    thread_count++;
+    arm(&threads[slot]);
+}
+
+static void on_set_specific(pthread_key_t key, const void *value)
+{
+    if (key != vm.thread_key)
+        return;
+    int saved_errno = errno;
+    uint32_t tid = (uint32_t)syscall(SYS_gettid);
+    pthread_mutex_lock(&lock);
+    if (timer_signal) {
+        /* Even when it starts: an entry under its tid may be a dead thread's. */
+        forget(tid);
+        if (value)
+            add(tid);
+    }
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+}
+
+static void for_each_thread(void (*visit)(const struct thread *))
+{
+    for (uint32_t slot = 1; slot < __atomic_load_n(&slots_used, __ATOMIC_RELAXED); slot++) {
+        pthread_mutex_lock(&lock);
+        if (threads[slot].tid)
+            visit(&threads[slot]);
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+static void forget_thread(const struct thread *thread)
+{
+    forget(thread->tid);
+}
+
+/* A listing can skip a thread when another exits meanwhile, so ask before giving one up. */
+static void forget_if_gone(const struct thread *thread)
+{
+    if (thread->last_scan != scan_number && syscall(SYS_tgkill, getpid(), thread->tid, 0) < 0)
+        forget(thread->tid);
+}
+
+static int scan(int tasks_fd)
+{
+    pthread_mutex_lock(&lock);
+    scan_number++;
+    pthread_mutex_unlock(&lock);
+
+    _Alignas(struct dirent64) char entries[8192];
+    long size;
+    while ((size = syscall(SYS_getdents64, tasks_fd, entries, sizeof entries)) > 0) {
+        for (const struct dirent64 *entry = (void *)entries; (char *)entry < entries + size;
+             entry = (const void *)((const char *)entry + entry->d_reclen)) {
+            uint32_t tid = 0;
+            for (const char *digit = entry->d_name; *digit >= '0' && *digit <= '9'; digit++)
+                tid = tid * 10 + (uint32_t)(*digit - '0');
+            pthread_mutex_lock(&lock);
+            if (tid)
+                add(tid);
+            pthread_mutex_unlock(&lock);
+        }
+    }
+    if (size < 0)
+        return errno;
+    for_each_thread(forget_if_gone);
+    return 0;
+}
+
+/* Unless forced, looks only when the kernel counts a different number of threads. */
+static int look_for_threads(bool forced)
+{
+    int tasks_fd = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (tasks_fd < 0)
+        return errno;
+    struct stat tasks;
+    bool same = !forced && syscall(SYS_fstat, tasks_fd, &tasks) == 0 &&
+                tasks.st_nlink == 2 + __atomic_load_n(&thread_count, __ATOMIC_RELAXED);
+    int failure = same ? 0 : scan(tasks_fd);
+    close(tasks_fd);
+    return failure;
+}
+
+int threads_start(int signal, uint64_t interval_ns)
+{
+    pthread_mutex_lock(&lock);
+    timer_signal = signal;
+    random_state += session.nonce;
+    __atomic_store_n(&session.cpu_interval_ns, interval_ns, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&lock);
+
+    for_each_thread(arm);
+    hook_thread_keys(on_set_specific);
+    int failure = look_for_threads(true);
+    return failure || thread_count ? failure : last_failure;
+}
+
+void threads_stop(void)
+{
+    hook_thread_keys(NULL);
+    pthread_mutex_lock(&lock);
+    timer_signal = 0;
+    __atomic_store_n(&session.cpu_interval_ns, 0, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&lock);
+    for_each_thread(forget_thread);
+}
+
+void threads_maintain(void)
+{
+    enum {
+        CALLS_PER_FULL_SCAN = 10
+    };
+    static unsigned calls;
+    hook_thread_keys(on_set_specific);
+    look_for_threads(++calls % CALLS_PER_FULL_SCAN == 0);
+}

@@ -1,0 +1,91 @@
+/* The layout of this JVM: field offsets, addresses and bounds. It is learnt once, before any
+ * sampling, and only read afterwards. */
+#pragma once
+
+#include <jni.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "agent/wire.h"
+
+enum {
+    VM_MAX_CODE_HEAPS = 3,
+    VM_MAX_METHOD_ENTRIES = 64
+};
+
+struct range {
+    uintptr_t begin, end;
+};
+
+static inline bool range_has(struct range range, uintptr_t address)
+{
+    return address - range.begin < range.end - range.begin;
+}
+
+struct code_heap {
+    struct range reserved;
+    uintptr_t segment_map;
+    unsigned segment_shift;
+};
+
+/* What the walk reads for every frame comes first, to share cache lines. */
+struct vm {
+    struct range code, interpreter;
+    uintptr_t call_stub_return;
+    unsigned jdk;
+    uint32_t last_imprecise_id; /* compilations up to this one lack non-safepoint debug info */
+    bool spilling_barriers;     /* ZGC or Shenandoah */
+
+    struct {
+        uint32_t size, used;
+    } block;
+    struct {
+        uint32_t name, size, kind, frame_size, code;
+    } blob;
+    struct {
+        uint32_t compile_id, tier, method, verified_entry, osr_entry, stubs;
+        uint32_t deopt, deopt_mh, original_pc;
+        uint32_t pcs, pcs_end, scopes, metadata, immutable_data, mutable_data;
+    } nmethod;
+    struct {
+        uint32_t size, pc, scope;
+    } pc_desc;
+    struct {
+        uint32_t const_method;
+    } method;
+    struct {
+        uint32_t size, pool, code_size, name, signature, flags;
+    } const_method;
+    struct {
+        uint32_t size, holder, length;
+    } pool;
+    struct {
+        uint32_t name, pool, source_file; /* the last is in the pool from JDK 17 */
+    } klass;
+    struct {
+        uint32_t length, body;
+    } symbol;
+    struct {
+        uint32_t sp, pc, fp, in_wrapper;
+    } anchor;
+    struct {
+        uint32_t anchor, deoptimizing, stack_base, os_thread, tid, object, name, jni_env;
+    } thread;
+    pthread_key_t thread_key;
+    uintptr_t jni_functions;
+    uintptr_t library_address; /* somewhere in libjvm */
+
+    unsigned heap_count, method_entry_count;
+    struct code_heap heaps[VM_MAX_CODE_HEAPS];
+    struct range method_entries[VM_MAX_METHOD_ENTRIES]; /* in the interpreter */
+};
+
+extern struct vm vm;
+
+/* Learns the layout. On failure, `reason` names the JVM and what is not recognised. */
+bool vm_init(JavaVM *jvm, JNIEnv *env, char reason[static WIRE_TEXT_BYTES]);
+
+/* Turns on DebugNonSafepoints, and sets last_imprecise_id. `inherited` is an earlier agent's
+ * value of it, or NULL. */
+void vm_enable_debug_info(const uint32_t *inherited);

@@ -1,0 +1,70 @@
+/* The stack walker. Signal-safe: every read of the JVM's memory is guarded, every loop bounded. */
+#pragma once
+
+#include "agent/site.h"
+
+/* How the walk came to a frame, which says how far its registers can be trusted. */
+enum arrival {
+    BY_INTERRUPT,   /* at any instruction, with every register known */
+    BY_POLL,        /* at any instruction: from a signal handler or a safepoint poll */
+    BY_JAVA_RETURN, /* at a call with debug information, and a whole frame */
+    BY_ANCHOR,      /* at the last Java frame before a call out of Java */
+    BY_NATIVE_RETURN,
+    BY_STUB_RETURN, /* after a call that may have no debug information or a bent stack */
+};
+
+/* How much has been found so far. */
+struct progress {
+    unsigned depth, words, hits, interpreted;
+    uintptr_t anchor; /* where Java frames resume above these native ones; 0 if not yet read */
+    bool seen_java, imprecise;
+};
+
+/* A frame whose caller is not certain, with the guesses not yet tried. */
+struct fork {
+    struct progress progress;
+    struct guesses guesses;
+    unsigned next;
+    enum arrival arrival;
+};
+
+struct interpreted_frame {
+    uintptr_t bcp, live_bcp;
+    unsigned word; /* its place in `words` */
+};
+
+enum {
+    WALK_MAX_FORKS = 3
+};
+
+struct walk {
+    const ucontext_t *context;
+    struct frame frame;
+    enum arrival arrival;
+    struct progress at;
+    bool careful;              /* check cache hits as they come, not afterwards */
+    bool out_of_room;          /* a definition did not fit, so the sample is lost */
+    struct wire_module module; /* of the last native frame */
+    unsigned fork_count;
+    struct fork forks[WALK_MAX_FORKS];
+
+    uint32_t words[WIRE_MAX_WORDS]; /* the result, as wire.h describes it */
+    struct cache_entry hits[WIRE_MAX_DEPTH];
+    struct interpreted_frame interpreted[WIRE_MAX_DEPTH];
+    struct sighting sightings[WIRE_MAX_DEPTH]; /* of the interpreted frames */
+    struct site_scratch scratch;
+};
+
+/* Walks the calling thread from where it was interrupted, filling `words` and `at`. */
+enum wire_end walk_interrupted(struct walk *walk, const ucontext_t *context);
+
+/* The calling thread's HotSpot Thread, or 0; and whether that is a JavaThread. */
+static inline uintptr_t walk_current_thread(void)
+{
+    return (uintptr_t)pthread_getspecific(vm.thread_key);
+}
+
+static inline bool walk_is_java_thread(uintptr_t thread)
+{
+    return thread && peek(thread + vm.thread.jni_env) == vm.jni_functions;
+}

@@ -1,0 +1,20 @@
+/* The socket to an agent: greeting it, asking it things, and noticing that it has gone. */
+#pragma once
+
+#include "agent/wire.h"
+#include "sidecar/target/target.h"
+
+/* Loads the agent that is built into this binary and waits for its hello. */
+must_use int link_open(struct target *target, int *ret_socket, struct error *err);
+
+/* Sends a request, with a descriptor unless `fd` is -1, and waits for the reply. */
+must_use int link_request(int socket, struct wire_message request, int fd, struct error *err);
+
+/* Sends a request whose reply does not matter. False if it could not be sent. */
+bool link_tell(int socket, enum wire_message_type type);
+
+/* Discards what has arrived. False once the agent has closed its end. */
+bool link_is_open(int socket);
+
+/* Ends the session, and waits a moment for the agent to let go of the JVM. */
+void link_close(int *socket);

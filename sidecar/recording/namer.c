@@ -1,0 +1,178 @@
+#include "sidecar/recording/namer.h"
+
+enum {
+    MAX_REMEMBERED = 1 << 16
+};
+
+static const char *const break_notes[WIRE_ENDS] = {
+    [WIRE_END_LOST_JAVA] = "[broken: Java caller not found]",
+    [WIRE_END_LOST_NATIVE] = "[broken: native caller not found]",
+    [WIRE_END_TOO_DEEP] = "[broken: too deep]",
+    [WIRE_END_DEOPTIMIZING] = "[broken: deoptimizing]",
+    [WIRE_END_VIRTUAL_THREAD] = "[broken: rest of virtual thread]",
+};
+
+static void forget(struct namer *namer)
+{
+    index_done(&namer->index);
+    namer->named_count = namer->runs.count = 0;
+    namer->epoch = namer->definitions->epoch;
+}
+
+void namer_done(struct namer *namer)
+{
+    index_done(&namer->index);
+    free(namer->named);
+    free(namer->runs.items);
+    free(namer->stack.items);
+    free(namer->threads);
+    *namer = (struct namer){0};
+}
+
+static bool add_id(struct id_list *list, uint32_t id)
+{
+    if (!array_reserve(list->items, list->capacity, list->count + 1))
+        return false;
+    list->items[list->count++] = id;
+    return true;
+}
+
+static bool add_named(struct namer *namer, const char *name, enum frame_kind kind)
+{
+    return add_id(&namer->runs, profile_add_named_frame(namer->profile, name, kind));
+}
+
+static bool add_java(struct namer *namer, struct wire_scope scope, enum frame_kind kind)
+{
+    struct defined_method method;
+    if (!definitions_method(namer->definitions, scope.method, &method))
+        return add_named(namer, "[unknown method]", FRAME_NOTE);
+    struct frame frame = {
+        .name = profile_add_text(namer->profile, method.name),
+        .signature = profile_add_text(namer->profile, method.signature),
+        .file = profile_add_text(namer->profile, method.source_file),
+        .line = definitions_line(&method, scope.bci),
+        .kind = kind,
+    };
+    return add_id(&namer->runs, profile_add_frame(namer->profile, frame));
+}
+
+static bool add_code(struct namer *namer, uint32_t id)
+{
+    struct defined_code code;
+    if (!definitions_code(namer->definitions, id, &code))
+        return add_named(namer, "[unknown method]", FRAME_NOTE);
+    if (code.name)
+        return add_named(namer, code.name, FRAME_STUB);
+    enum frame_kind kind = code.tier >= 1 && code.tier <= 3 ? FRAME_C1 : FRAME_COMPILED;
+    for (uint32_t i = code.scope_count; i--; kind = FRAME_INLINED)
+        if (!add_java(namer, code.scopes[i], kind))
+            return false;
+    return true;
+}
+
+static bool add_native(struct namer *namer, struct native_file *file, uint32_t address)
+{
+    if (!file)
+        return add_named(namer, "[unknown code]", FRAME_NOTE);
+    struct frame frame = {
+        .name = profile_add_text(namer->profile, native_file_symbol(file, address)),
+        .file = profile_add_text(namer->profile, native_file_name(file)),
+        .kind = libraries_is_jvm(file) ? FRAME_JVM : FRAME_NATIVE,
+    };
+    return add_id(&namer->runs, profile_add_frame(namer->profile, frame));
+}
+
+static bool add_run(struct namer *namer, struct walked_frame frame)
+{
+    switch (frame.kind) {
+    case WIRE_FRAME_CODE:
+        return add_code(namer, frame.number);
+    case WIRE_FRAME_INTERPRETED:
+        return add_java(namer, (struct wire_scope){frame.number, frame.detail}, FRAME_INTERPRETED);
+    case WIRE_FRAME_NATIVE:
+        return add_native(namer, libraries_file(namer->libraries, frame.number), frame.detail);
+    case WIRE_FRAME_ADDRESS:
+        return add_native(namer, NULL, 0);
+    default:
+        return add_named(namer, "[native frames not unwound]", FRAME_NOTE);
+    }
+}
+
+static const struct named_frame *name_frame(struct namer *namer, struct walked_frame frame)
+{
+    uint32_t hash = index_hash(&frame, sizeof frame);
+    struct index_probe probe = index_probe(&namer->index, hash);
+    for (uint32_t item; index_next(&probe, &item);)
+        if (memcmp(&namer->named[item].frame, &frame, sizeof frame) == 0)
+            return &namer->named[item];
+
+    size_t first = namer->runs.count;
+    if (!add_run(namer, frame) ||
+        !array_reserve(namer->named, namer->named_capacity, namer->named_count + 1) ||
+        !index_add(&namer->index, hash, (uint32_t)namer->named_count))
+        return NULL;
+    namer->named[namer->named_count] =
+        (struct named_frame){frame, (uint32_t)first, (uint32_t)(namer->runs.count - first)};
+    return &namer->named[namer->named_count++];
+}
+
+/* Inlining can make a stack deeper than a profile allows. Returns how many frames are kept. */
+static size_t frames_that_fit(struct namer *namer, const struct walked *walked)
+{
+    if (walked->depth * WIRE_MAX_INLINING < PROFILE_MAX_DEPTH)
+        return walked->depth;
+    size_t kept = 0;
+    for (size_t depth = 0; kept < walked->depth; kept++) {
+        struct defined_code code;
+        bool is_code = walked->frames[kept].kind == WIRE_FRAME_CODE &&
+                       definitions_code(namer->definitions, walked->frames[kept].number, &code);
+        depth += is_code && code.scope_count ? code.scope_count : 1;
+        if (depth > PROFILE_MAX_DEPTH - 8)
+            break;
+    }
+    return kept;
+}
+
+bool namer_stack(struct namer *namer, const struct walked *walked, uint32_t *ret_stack,
+                 bool *ret_whole)
+{
+    if (namer->epoch != namer->definitions->epoch || namer->named_count > MAX_REMEMBERED ||
+        namer->runs.count > 8 * MAX_REMEMBERED)
+        forget(namer);
+    size_t kept = frames_that_fit(namer, walked);
+    enum wire_end end = kept < walked->depth ? WIRE_END_TOO_DEEP : walked->head.end;
+    if (!kept && end == WIRE_END_ROOT)
+        end = WIRE_END_LOST_JAVA;
+
+    struct id_list *stack = &namer->stack;
+    stack->count = 0;
+    if (end != WIRE_END_ROOT &&
+        !add_id(stack, profile_add_named_frame(namer->profile, break_notes[end], FRAME_NOTE)))
+        return false;
+    while (kept--) {
+        const struct named_frame *named = name_frame(namer, walked->frames[kept]);
+        if (!named || !array_reserve(stack->items, stack->capacity, stack->count + named->count))
+            return false;
+        for (uint32_t i = 0; i < named->count; i++)
+            stack->items[stack->count++] = namer->runs.items[named->first + i];
+    }
+    *ret_stack = profile_add_stack(namer->profile, stack->items, stack->count);
+    *ret_whole = end == WIRE_END_ROOT;
+    return true;
+}
+
+uint32_t namer_thread(struct namer *namer, uint32_t slot)
+{
+    const struct defined_thread *thread = definitions_thread(namer->definitions, slot);
+    if (!thread || !array_reserve(namer->threads, namer->thread_capacity, (size_t)slot + 1))
+        return 0;
+    while (namer->thread_count <= slot)
+        namer->threads[namer->thread_count++] = (struct named_thread){0};
+    struct named_thread *named = &namer->threads[slot];
+    if (named->serial != thread->serial) {
+        struct thread known = {profile_add_text(namer->profile, thread->name), thread->tid};
+        *named = (struct named_thread){thread->serial, profile_add_thread(namer->profile, known)};
+    }
+    return named->id;
+}

@@ -1,0 +1,231 @@
+#include "sidecar/recording/session.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
+
+#include "sidecar/base/clock.h"
+#include "sidecar/base/log.h"
+#include "sidecar/recording/link.h"
+#include "sidecar/recording/window.h"
+
+#define CONTAINER_READ_NS (900 * NS_PER_MS)
+#define MAX_DROPPED_NS (3600 * NS_PER_S) /* in one drain: more is not to be believed */
+
+struct session {
+    struct target *target;
+    int socket;
+    const char *ended;
+    struct shared shared;
+    struct libraries libraries;
+    struct definitions definitions;
+    struct window *windows;
+    struct session_totals totals;
+    bool epoch_requested, warned_of_timers;
+
+    /* As of the last drain. */
+    uint64_t drained_ns, container_read_ns; /* Unix time */
+    clockid_t cpu_clock;
+    uint64_t cpu_ns, dropped, dropped_ns;
+    struct target_usage usage;
+
+    struct walked walked;
+};
+
+void session_free(struct session *session)
+{
+    if (!session)
+        return;
+    link_close(&session->socket);
+    libraries_done(&session->libraries);
+    definitions_done(&session->definitions);
+    shared_done(&session->shared);
+    free(session);
+}
+
+/* Counters in the target only rise, unless it lies or has gone. */
+static uint64_t advance(uint64_t *known, uint64_t now)
+{
+    uint64_t step = now > *known ? now - *known : 0;
+    *known += step;
+    return step;
+}
+
+static void read_container(struct session *session, struct window_span *span)
+{
+    const struct target_usage *usage = target_usage(session->target);
+    span->throttled_ns = advance(&session->usage.throttled_ns, usage->throttled_ns);
+    session->usage.working_set_bytes = usage->working_set_bytes;
+    session->usage.memory_limit_bytes = usage->memory_limit_bytes;
+    session->container_read_ns = span->end_ns;
+}
+
+static void spread(struct session *session, struct window_span *span)
+{
+    span->memory_bytes = session->usage.working_set_bytes;
+    span->memory_limit_bytes = session->usage.memory_limit_bytes;
+    for (struct window *window = session->windows; window; window = window->next)
+        window_add_span(window, span);
+}
+
+int session_open(struct target *target, const char *owner, struct session **ret_session,
+                 struct error *err)
+{
+    auto_done(session_freep) struct session *session = calloc(1, sizeof *session);
+    if (!session)
+        return error_memory(err);
+    session->target = target;
+    session->socket = session->shared.fd = -1;
+    if (link_open(target, &session->socket, err) < 0 ||
+        shared_init(&session->shared, shared_ring_bytes((unsigned)get_nprocs()), err) < 0 ||
+        libraries_init(&session->libraries, target, &session->shared, err) < 0)
+        return error_status(err);
+    if ((errno = clock_getcpuclockid(target_pid(target), &session->cpu_clock)))
+        return error_system(err, NULL, "read the CPU time of JVM %d", target_pid(target));
+
+    struct wire_message start = {
+        .type = WIRE_START,
+        .ring_bytes = session->shared.ring_bytes,
+        .nonce = session->shared.nonce,
+        .stub_list = libraries_jvm_variable(&session->libraries, "_ZN12StubCodeDesc5_listE"),
+    };
+    snprintf(start.text, sizeof start.text, "%s", owner);
+    if (link_request(session->socket, start, session->shared.fd, err) < 0)
+        return error_status(err);
+    session_drain(session);
+    *ret_session = take_ptr(&session);
+    return 0;
+}
+
+int session_configure(struct session *session, const uint64_t interval[static EVENT_KINDS],
+                      struct error *err)
+{
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        if (interval[event] && event != EVENT_CPU)
+            return error_usage(err, "use -e cpu", "this version cannot record %s",
+                               event_name(event));
+    if (session->ended)
+        return error_set(err, ESRCH, NULL, "%s", session->ended);
+    struct wire_message request = {.type = WIRE_CONFIGURE, .cpu_interval_ns = interval[EVENT_CPU]};
+    return link_request(session->socket, request, -1, err);
+}
+
+int session_fd(const struct session *session)
+{
+    return session->socket;
+}
+
+const char *session_ended(const struct session *session)
+{
+    return session->ended;
+}
+
+struct session_totals session_totals(const struct session *session)
+{
+    return session->totals;
+}
+
+static void take_sample(struct session *session, struct reader payload, struct window_span *span)
+{
+    struct walked *walked = &session->walked;
+    if (!walked_read(walked, payload, &session->libraries)) {
+        span->dropped++;
+        return;
+    }
+    /* A sample belongs to the drain that found it, whatever the clock has done meanwhile. */
+    walked->head.time_ns = MIN(MAX(walked->head.time_ns, session->drained_ns), span->end_ns - 1);
+    session->totals.samples++;
+    session->totals.broken += walked->head.end != WIRE_END_ROOT;
+    session->totals.handler_ns += walked->head.handler_ns;
+    for (struct window *window = session->windows; window; window = window->next)
+        window_add_sample(window, walked);
+}
+
+static void take_records(struct session *session, struct window_span *span)
+{
+    bool wake_for_code = libraries_begin_drain(&session->libraries);
+    enum wire_record_type type;
+    for (struct reader payload; shared_next(&session->shared, session->ended, &type, &payload);) {
+        if (type == WIRE_SAMPLE)
+            take_sample(session, payload, span);
+        else
+            definitions_add(&session->definitions, type, payload);
+        session->epoch_requested &= type != WIRE_EPOCH;
+    }
+    shared_end(&session->shared, WIRE_WAKE_FILLING | (wake_for_code ? WIRE_WAKE_UNKNOWN_CODE : 0));
+    if (!session->ended && !session->epoch_requested &&
+        definitions_want_epoch(&session->definitions))
+        session->epoch_requested = link_tell(session->socket, WIRE_FORGET);
+}
+
+static void take_counters(struct session *session, struct window_span *span)
+{
+    const struct shared *shared = &session->shared;
+    uint64_t dropped = advance(&session->dropped, shared_counter(shared, WIRE_DROPPED));
+    uint64_t dropped_ns = advance(&session->dropped_ns, shared_counter(shared, WIRE_DROPPED_NS));
+    span->dropped += MIN(dropped, UINT32_MAX);
+    span->dropped_ns = MIN(dropped_ns, MAX_DROPPED_NS);
+    session->totals.dropped += span->dropped;
+    if (shared_counter(shared, WIRE_NO_TIMER) && !session->warned_of_timers) {
+        session->warned_of_timers = true;
+        log_warning("some threads of JVM %d have no CPU timer, so their time shows as [unsampled]; "
+                    "raise its limit on pending signals (ulimit -i)",
+                    target_pid(session->target));
+    }
+}
+
+void session_drain(struct session *session)
+{
+    if (session->ended)
+        return;
+    if (!link_is_open(session->socket))
+        session->ended = "the JVM exited";
+    struct window_span span = {
+        .end_ns = MAX(clock_real_ns(), session->drained_ns + 1),
+        .cpu_ns = advance(&session->cpu_ns, clock_read_ns(session->cpu_clock)),
+    };
+    if (!shared_begin(&session->shared))
+        session->ended = "the memory shared with the JVM was overwritten";
+    take_records(session, &span);
+    take_counters(session, &span);
+    if (session->ended || span.end_ns - session->container_read_ns >= CONTAINER_READ_NS)
+        read_container(session, &span);
+    spread(session, &span);
+    session->drained_ns = span.end_ns;
+    if (session->ended)
+        closep(&session->socket);
+}
+
+/* The container is not read at every drain, so catch up before a window opens or closes. */
+static void settle(struct session *session)
+{
+    struct window_span span = {.end_ns = session->drained_ns};
+    if (session->container_read_ns != span.end_ns) {
+        read_container(session, &span);
+        spread(session, &span);
+    }
+}
+
+struct window *session_open_window(struct session *session,
+                                   const uint64_t interval[static EVENT_KINDS], size_t limit_bytes)
+{
+    settle(session);
+    struct window *window =
+        window_new(&session->definitions, &session->libraries, interval, limit_bytes,
+                   session->drained_ns, target_identity(session->target));
+    if (window) {
+        window->next = session->windows;
+        session->windows = window;
+    }
+    return window;
+}
+
+struct profile *session_close_window(struct session *session, struct window *window)
+{
+    settle(session);
+    struct window **link = &session->windows;
+    while (*link != window)
+        link = &(*link)->next;
+    *link = window->next;
+    return window_finish(window);
+}

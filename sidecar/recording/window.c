@@ -1,0 +1,117 @@
+#include "sidecar/recording/window.h"
+
+#include "sidecar/base/clock.h"
+#include "sidecar/profile/summary.h"
+
+#define POINT_NS (900 * NS_PER_MS)
+
+struct window *window_new(const struct definitions *definitions, const struct libraries *libraries,
+                          const uint64_t interval[static EVENT_KINDS], size_t limit_bytes,
+                          uint64_t start_ns, json_t *identity)
+{
+    auto_json json_t *target = identity;
+    auto_profile *profile = profile_new();
+    struct window *window = profile && target ? calloc(1, sizeof *window) : NULL;
+    if (!window)
+        return NULL;
+    profile_aggregate(profile, limit_bytes);
+    struct summary *summary = profile_summary(profile);
+    summary->start_ns = window->point_start_ns = window->unplotted.end_ns = start_ns;
+    memcpy(summary->interval, interval, sizeof summary->interval);
+    json_object_update(summary->target, target);
+    window->namer = (struct namer){take_ptr(&profile), definitions, libraries};
+    return window;
+}
+
+const struct profile *window_profile(const struct window *window)
+{
+    return window->namer.profile;
+}
+
+static void add_note(struct profile *profile, const char *note, uint64_t time_ns, uint64_t weight)
+{
+    uint32_t frame = profile_add_named_frame(profile, note, FRAME_NOTE);
+    profile_add_sample(profile,
+                       (struct sample){time_ns, weight, profile_add_stack(profile, &frame, 1),
+                                       .event = EVENT_CPU, .flags = SAMPLE_SYNTHETIC});
+}
+
+static void add_dropped(struct profile *profile, uint64_t time_ns, uint64_t count, uint64_t weight)
+{
+    profile_summary(profile)->dropped += count;
+    if (weight)
+        add_note(profile, "[dropped]", time_ns, weight);
+}
+
+void window_add_sample(struct window *window, const struct walked *walked)
+{
+    struct profile *profile = window->namer.profile;
+    struct summary *summary = profile_summary(profile);
+    if (!summary->interval[EVENT_CPU])
+        return;
+    struct sample sample = {walked->head.time_ns, walked->head.weight, .event = EVENT_CPU};
+    bool whole;
+    if (!namer_stack(&window->namer, walked, &sample.stack, &whole)) {
+        add_dropped(profile, sample.time_ns, 1, sample.weight);
+        return;
+    }
+    sample.thread = namer_thread(&window->namer, walked->head.slot);
+    sample.flags =
+        (uint8_t)((whole ? 0 : SAMPLE_BROKEN) | (walked->head.imprecise ? SAMPLE_IMPRECISE : 0));
+    profile_add_sample(profile, sample);
+    summary_count(summary, &sample);
+    summary->handler_ns += walked->head.handler_ns;
+}
+
+static void plot(struct window *window)
+{
+    const struct window_span *span = &window->unplotted;
+    const uint64_t values[SERIES_KINDS] = {
+        [SERIES_CPU_NS] = span->cpu_ns,
+        [SERIES_THROTTLED_NS] = span->throttled_ns,
+        [SERIES_MEMORY_BYTES] = span->memory_bytes,
+        [SERIES_MEMORY_LIMIT_BYTES] = span->memory_limit_bytes,
+    };
+    uint64_t duration_ns = span->end_ns - window->point_start_ns;
+    for (uint32_t series = 0; series < SERIES_KINDS && duration_ns; series++)
+        if (values[series] || series == SERIES_CPU_NS)
+            profile_add_point(window->namer.profile,
+                              (struct point){span->end_ns, duration_ns, values[series], series});
+    window->point_start_ns = span->end_ns;
+    window->unplotted.cpu_ns = window->unplotted.throttled_ns = 0;
+}
+
+void window_add_span(struct window *window, const struct window_span *span)
+{
+    struct summary *summary = profile_summary(window->namer.profile);
+    summary->duration_ns = span->end_ns - summary->start_ns;
+    summary->cpu_ns_kernel += span->cpu_ns;
+    summary->throttled_ns += span->throttled_ns;
+    if (summary->interval[EVENT_CPU])
+        add_dropped(window->namer.profile, span->end_ns - 1, span->dropped, span->dropped_ns);
+
+    struct window_span before = window->unplotted;
+    window->unplotted = *span;
+    window->unplotted.cpu_ns += before.cpu_ns;
+    window->unplotted.throttled_ns += before.throttled_ns;
+    if (span->end_ns - window->point_start_ns >= POINT_NS)
+        plot(window);
+}
+
+struct profile *window_finish(struct window *window)
+{
+    plot(window);
+    struct profile *profile = window->namer.profile;
+    namer_done(&window->namer);
+    free(window);
+    return profile;
+}
+
+void window_reconcile(struct profile *profile)
+{
+    const struct summary *summary = profile_get_summary(profile);
+    uint64_t seen_ns = profile_total(profile, EVENT_CPU);
+    if (summary->interval[EVENT_CPU] && summary->cpu_ns_kernel > seen_ns)
+        add_note(profile, "[unsampled]", summary->start_ns + summary->duration_ns / 2,
+                 summary->cpu_ns_kernel - seen_ns);
+}

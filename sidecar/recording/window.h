@@ -1,0 +1,28 @@
+/* One open profile, as its session feeds it. Users of sessions need only session.h. */
+#pragma once
+
+#include "sidecar/recording/namer.h"
+#include "sidecar/recording/session.h"
+
+/* What happened between two drains, besides samples. */
+struct window_span {
+    uint64_t end_ns; /* Unix time */
+    uint64_t cpu_ns, throttled_ns, dropped, dropped_ns;
+    uint64_t memory_bytes, memory_limit_bytes; /* at the end */
+};
+
+struct window {
+    struct window *next; /* the session's */
+    struct namer namer;
+    uint64_t point_start_ns;
+    struct window_span unplotted; /* since point_start_ns */
+};
+
+/* Takes `identity`. NULL if out of memory. */
+struct window *window_new(const struct definitions *definitions, const struct libraries *libraries,
+                          const uint64_t interval[static EVENT_KINDS], size_t limit_bytes,
+                          uint64_t start_ns, json_t *identity);
+struct profile *window_finish(struct window *window);
+
+void window_add_sample(struct window *window, const struct walked *walked);
+void window_add_span(struct window *window, const struct window_span *span);
