@@ -13,8 +13,7 @@ static int convert(void *untyped, const struct text_list *operands, struct error
     unsigned *events = &args->output.report.view.events;
     auto_profile *profile = NULL;
     if (inputs_events(&args->input, events, err) < 0 || output_check(&args->output, err) < 0 ||
-        inputs_load(&args->input, operands->items, operands->count, &profile, err) < 0 ||
-        inputs_check_events(profile, *events, err) < 0)
+        inputs_load(&args->input, operands->items, operands->count, &profile, err) < 0)
         return error_status(err);
     if (!*events)
         output_narrow_events(&args->output, profile);

@@ -11,10 +11,6 @@ struct diff_args {
 static int choose_events(const struct profile *before, const struct profile *after,
                          unsigned *events, struct error *err)
 {
-    if (inputs_check_events(before, *events, err) < 0)
-        return error_wrap(err, "BEFORE");
-    if (inputs_check_events(after, *events, err) < 0)
-        return error_wrap(err, "AFTER");
     if (!profile_events(before) || !profile_events(after))
         return 0;
     *events = (*events ?: ~0U) & profile_events(before) & profile_events(after);

@@ -37,9 +37,8 @@ int inputs_events(const struct input_options *options, unsigned *ret_events, str
     return 0;
 }
 
-int inputs_check_events(const struct profile *profile, unsigned wanted, struct error *err)
+static int check_events(unsigned present, unsigned wanted, struct error *err)
 {
-    unsigned present = profile_events(profile);
     if (!wanted || !present || (wanted & present))
         return 0;
     auto_buffer missing = {0};
@@ -56,6 +55,7 @@ struct loader {
     struct profile *first, *merged;
     struct buffer first_source;
     size_t left_out;
+    unsigned events, events_skipped;
 };
 
 static void loader_done(struct loader *loader)
@@ -91,8 +91,10 @@ static int merge(struct loader *loader, const struct profile *profile, struct bu
 static int add_input(struct loader *loader, struct input *in, struct error *err)
 {
     auto_profile *profile = NULL;
+    in->events_to_skip = loader->events ? ~loader->events : 0;
     if (format_read(in, &profile, err) < 0)
         return error_wrap(err, "%s", in->name);
+    loader->events_skipped |= in->events_skipped;
     if (*profile_summary(profile)->partial)
         log_warning("%s is partial: %s", in->name, profile_summary(profile)->partial);
     if (!loader->first && !loader->merged) {
@@ -159,12 +161,18 @@ int inputs_load(const struct input_options *options, char *const *operands, size
                 struct profile **ret_profile, struct error *err)
 {
     auto_done(loader_done) struct loader loader = {0};
+    if (inputs_events(options, &loader.events, err) < 0)
+        return error_status(err);
     for (size_t i = 0; i < count; i++)
         if (add_operand(&loader, options, operands[i], err) < 0)
             return error_status(err);
     if (!loader.first && !loader.merged)
         return error_set(err, ENODATA, NULL, "no capture could be read");
-    *ret_profile = take_ptr(loader.merged ? &loader.merged : &loader.first);
+    struct profile **result = loader.merged ? &loader.merged : &loader.first;
+    if (check_events(profile_events(*result) | loader.events_skipped, loader.events, err) < 0)
+        return error_wrap(err, "%s",
+                          count == 1 && !selection_is_url(*operands) ? *operands : "input");
+    *ret_profile = take_ptr(result);
     struct summary *summary = profile_summary(*ret_profile);
     if (loader.left_out)
         snprintf(summary->partial, sizeof summary->partial, "%zu of the captures could not be read",

@@ -15,9 +15,7 @@ extern const struct option_group input_option_group;
 must_use int inputs_events(const struct input_options *options, unsigned *ret_events,
                            struct error *err);
 
-/* Reads and merges files, "-" for standard input, and selections from folders and stores. */
+/* Reads and merges files, "-" for standard input, and selections from folders and stores. Fails
+ * if they hold none of the events that -e names. */
 must_use int inputs_load(const struct input_options *options, char *const *operands, size_t count,
                          struct profile **ret_profile, struct error *err);
-
-/* Fails, naming the events that there are, unless the profile has one of those wanted. */
-must_use int inputs_check_events(const struct profile *profile, unsigned wanted, struct error *err);

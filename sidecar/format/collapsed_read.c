@@ -15,12 +15,18 @@ enum {
     MAX_WARNINGS = 5,
 };
 
+/* A frame as it is written. */
+struct word {
+    uint32_t frame;
+    uint32_t next; /* the word that followed it last time, which is likely to again */
+};
+
 struct parser {
     struct profile *profile;
     const char *name;
     uint64_t line_number, stacks, titles, damaged, first_damaged, two_counts;
-    struct intern words; /* frames as they are written */
-    uint32_t *word_frames;
+    struct intern spellings;
+    struct word *words; /* for each spelling */
     size_t word_capacity;
     /* The line before. Sorted files repeat most of it. */
     struct buffer previous;
@@ -31,8 +37,8 @@ struct parser {
 
 static void parser_done(struct parser *parser)
 {
-    intern_done(&parser->words);
-    free(parser->word_frames);
+    intern_done(&parser->spellings);
+    free(parser->words);
     buffer_done(&parser->previous);
     free(parser->path);
     free(parser->ends);
@@ -81,21 +87,44 @@ static bool parse_weight(const char *text, size_t size, uint64_t *ret_weight)
     return true;
 }
 
-static uint32_t frame_of(struct parser *parser, const char *word, size_t size)
+static uint32_t word_of(struct parser *parser, const char *text, size_t size)
 {
-    uint32_t known = parser->words.count, id = INTERN_NONE;
-    if (array_reserve(parser->word_frames, parser->word_capacity, (size_t)known + 1))
-        id = intern_add(&parser->words, word, size);
-    if (id == INTERN_NONE) {
-        parser->out_of_memory = true;
-        return 0;
-    }
+    uint32_t known = parser->spellings.count, id = INTERN_NONE;
+    if (array_reserve(parser->words, parser->word_capacity, (size_t)known + 1))
+        id = intern_add(&parser->spellings, text, size);
+    parser->out_of_memory |= id == INTERN_NONE;
     if (id == known) {
-        struct frame frame = {.kind = name_guess_kind(word, &size)};
-        frame.name = profile_add_string(parser->profile, word, size);
-        parser->word_frames[id] = profile_add_frame(parser->profile, frame);
+        struct frame frame = {.kind = name_guess_kind(text, &size)};
+        frame.name = profile_add_string(parser->profile, text, size);
+        parser->words[id] = (struct word){profile_add_frame(parser->profile, frame), id};
     }
-    return parser->word_frames[id];
+    return id;
+}
+
+/* Reads the frame at *at and moves to its end. INTERN_NONE if it is blank. */
+static uint32_t take_word(struct parser *parser, const char *text, size_t size, size_t *at,
+                          uint32_t before)
+{
+    size_t start = *at, length;
+    if (before != INTERN_NONE) {
+        uint32_t likely = parser->words[before].next;
+        const char *spelling = intern_get(&parser->spellings, likely, &length);
+        if (start + length < size && text[start + length] == ';' &&
+            memcmp(text + start, spelling, length) == 0) {
+            *at += length;
+            return likely;
+        }
+    }
+    const char *semicolon = memchr(text + start, ';', size - start);
+    size_t end = *at = semicolon ? (size_t)(semicolon - text) : size;
+    while (start < end && is_blank(text[start]))
+        start++;
+    while (start < end && is_blank(text[end - 1]))
+        end--;
+    uint32_t word = start < end ? word_of(parser, text + start, end - start) : INTERN_NONE;
+    if (before != INTERN_NONE && word != INTERN_NONE)
+        parser->words[before].next = word;
+    return word;
 }
 
 static size_t common_prefix(const uint8_t *a, const char *b, size_t limit)
@@ -118,18 +147,12 @@ static void parse_frames(struct parser *parser, const char *text, size_t size)
     buffer_add(&parser->previous, text + same, size - same);
 
     size_t at = parser->depth ? parser->ends[parser->depth - 1] + 1 : 0;
-    while (at < size && parser->depth <= PROFILE_MAX_DEPTH) {
-        const char *semicolon = memchr(text + at, ';', size - at);
-        size_t end = semicolon ? (size_t)(semicolon - text) : size, last = end;
-        while (at < last && is_blank(text[at]))
-            at++;
-        while (at < last && is_blank(text[last - 1]))
-            last--;
-        if (at < last) {
-            parser->ends[parser->depth] = (uint32_t)end;
-            parser->path[parser->depth++] = frame_of(parser, text + at, last - at);
+    for (uint32_t word = INTERN_NONE; at < size && parser->depth <= PROFILE_MAX_DEPTH; at++) {
+        word = take_word(parser, text, size, &at, word);
+        if (word != INTERN_NONE) {
+            parser->ends[parser->depth] = (uint32_t)at;
+            parser->path[parser->depth++] = parser->words[word].frame;
         }
-        at = end + 1;
     }
 }
 
@@ -196,6 +219,14 @@ static size_t last_word(const char *text, size_t size)
     return size;
 }
 
+static bool ends_in_number(const char *text, size_t size)
+{
+    size_t start = size;
+    while (start && isdigit((unsigned char)text[start - 1]))
+        start--;
+    return start && start < size && is_blank(text[start - 1]);
+}
+
 /* `ended` is false for a last line with no line end. */
 static void parse_line(struct parser *parser, const char *text, size_t size, bool ended)
 {
@@ -214,7 +245,7 @@ static void parse_line(struct parser *parser, const char *text, size_t size, boo
     size_t count_at = last_word(text, size), stack_size = count_at;
     while (stack_size && is_blank(text[stack_size - 1]))
         stack_size--;
-    uint64_t weight, other;
+    uint64_t weight;
     if (!stack_size || !parse_weight(text + count_at, size - count_at, &weight)) {
         if (!ended && parser->stacks)
             parser->cut_short = true;
@@ -222,9 +253,9 @@ static void parse_line(struct parser *parser, const char *text, size_t size, boo
             note_damage(parser, text + count_at, size - count_at);
         return;
     }
-    size_t other_at = last_word(text, stack_size);
-    parser->two_counts += other_at && parse_weight(text + other_at, stack_size - other_at, &other);
-    if (!parser->stacks++ && other_at && parser->name && *text != '[' && !memchr(text, ';', size))
+    parser->two_counts += ends_in_number(text, stack_size);
+    if (!parser->stacks++ && parser->name && *text != '[' && last_word(text, stack_size) &&
+        !memchr(text, ';', size))
         log_warning("%s: line %" PRIu64 " counts as a stack, since it ends in a number; if it is a "
                     "title, start it with #",
                     parser->name, parser->line_number);

@@ -128,6 +128,7 @@ static int start(struct input *in, struct error *err)
         return error_memory(err);
     inflater->packed = *in;
     *in = input_from_fd(-1, in->name);
+    in->events_to_skip = inflater->packed.events_to_skip;
     in->started = true;
     in->inflater = take_ptr(&inflater);
     return 0;

@@ -11,6 +11,8 @@ struct input {
     size_t size;
     const char *name; /* for warnings; may be NULL */
     bool cut_short;   /* the compressed stream ended early */
+    /* Bits of 1 << event. A reader may leave out those to skip, and notes the ones it met. */
+    unsigned events_to_skip, events_skipped;
 
     int fd;
     bool started, ended;

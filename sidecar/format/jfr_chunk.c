@@ -6,6 +6,8 @@ enum {
     MAX_NESTING = 8
 };
 
+const struct jfr_record jfr_empty_record;
+
 void jfr_chunk_done(struct jfr_chunk *chunk)
 {
     intern_done(&chunk->type_ids);
@@ -16,6 +18,20 @@ void jfr_chunk_done(struct jfr_chunk *chunk)
     *chunk = (struct jfr_chunk){0};
 }
 
+void jfr_chunk_reset(struct jfr_chunk *chunk)
+{
+    struct jfr_chunk next = {0};
+    struct index *index = &chunk->constant_index;
+    if (index->count > index->mask / 8) {
+        memset(index->slots, 0, ((size_t)index->mask + 1) * sizeof *index->slots);
+        next.constant_index = (struct index){take_ptr(&index->slots), index->mask};
+        next.constants = take_ptr(&chunk->constants);
+        next.constant_capacity = chunk->constant_capacity;
+    }
+    jfr_chunk_done(chunk);
+    *chunk = next;
+}
+
 const struct jfr_type *jfr_chunk_type(const struct jfr_chunk *chunk, uint64_t id)
 {
     uint32_t index = id < COUNT_OF(chunk->small_types)
@@ -24,15 +40,18 @@ const struct jfr_type *jfr_chunk_type(const struct jfr_chunk *chunk, uint64_t id
     return index == INTERN_NONE ? NULL : &chunk->types[index];
 }
 
-static uint32_t hash_key(uint32_t type, uint64_t key)
+/* Keys are mostly consecutive, and used in order, so four in a row stay together. */
+static uint32_t hash_key(const struct jfr_chunk *chunk, uint32_t type, uint64_t key)
 {
-    return index_hash(&key, sizeof key) + type * 0x9e3779b1U;
+    unsigned __int128 product =
+        (unsigned __int128)((key >> 2) ^ chunk->types[type].salt) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint32_t)(((uint64_t)product ^ (uint64_t)(product >> 64)) >> 24) << 2 | (key & 3);
 }
 
 static struct jfr_constant *find_constant(const struct jfr_chunk *chunk, uint32_t type,
                                           uint64_t key)
 {
-    struct index_probe probe = index_probe(&chunk->constant_index, hash_key(type, key));
+    struct index_probe probe = index_probe(&chunk->constant_index, hash_key(chunk, type, key));
     for (uint32_t at; index_next(&probe, &at);)
         if (chunk->constants[at].key == key && chunk->constants[at].type == type)
             return &chunk->constants[at];
@@ -85,6 +104,28 @@ void jfr_take_string(const struct jfr_chunk *chunk, struct reader *in, struct bu
     }
 }
 
+/* Stack frames are most of a file, so this counts their ends eight bytes at a time. */
+static void skip_varints(struct reader *in, uint64_t count)
+{
+    for (const uint8_t *at = in->at; count > 8 && in->end - at >= 8;) {
+        uint64_t bytes;
+        memcpy(&bytes, at, sizeof bytes);
+        uint64_t ends = jfr_varint_ends(le64toh(bytes));
+        /* A ninth byte ends a varint whatever its top bit. */
+        if (!ends || at + __builtin_ctzll(ends) / 8 - in->at >= 8) {
+            jfr_varint(in);
+            at = in->at;
+            count--;
+            continue;
+        }
+        count -= (ends >> 7) * UINT64_C(0x0101010101010101) >> 56;
+        at += 8;
+        in->at = at - __builtin_clzll(ends) / 8;
+    }
+    while (count-- && !in->failed)
+        jfr_varint(in);
+}
+
 static void skip_field(const struct jfr_chunk *chunk, const struct jfr_field *field,
                        struct reader *in, int depth);
 
@@ -111,13 +152,8 @@ static uint64_t take_value(const struct jfr_chunk *chunk, const struct jfr_field
     const struct jfr_type *type = &chunk->types[field->type];
     if (!type->field_count || depth > MAX_NESTING)
         reader_fail(in);
-    for (uint32_t i = 0; i < type->field_count && !in->failed; i++) {
-        const struct jfr_field *inner = &chunk->fields[type->first_field + i];
-        if (inner->encoding == ENCODING_VARINT && !inner->array)
-            jfr_varint(in);
-        else
-            skip_field(chunk, inner, in, depth + 1);
-    }
+    for (uint32_t i = 0; i < type->field_count && !in->failed; i++)
+        skip_field(chunk, &chunk->fields[type->first_field + i], in, depth + 1);
     return 0;
 }
 
@@ -125,8 +161,13 @@ static uint64_t take_value(const struct jfr_chunk *chunk, const struct jfr_field
 static void skip_field(const struct jfr_chunk *chunk, const struct jfr_field *field,
                        struct reader *in, int depth)
 {
-    for (uint64_t count = field->array ? jfr_varint(in) : 1; count-- && !in->failed;)
-        take_value(chunk, field, in, depth);
+    const struct jfr_type *type = &chunk->types[field->type];
+    uint64_t count = field->array ? jfr_varint(in) : 1;
+    if (field->encoding == ENCODING_RECORD && type->only_varints && count <= reader_left(in))
+        skip_varints(in, count * type->field_count);
+    else
+        while (count-- && !in->failed)
+            take_value(chunk, field, in, depth);
 }
 
 void jfr_decode(const struct jfr_chunk *chunk, const struct jfr_type *type, struct reader *in,
@@ -158,7 +199,7 @@ static void add_constant(struct jfr_chunk *chunk, uint32_t type, struct reader *
     if (in->failed || find_constant(chunk, type, constant.key))
         return;
     if (!array_reserve(chunk->constants, chunk->constant_capacity, chunk->constant_count + 1) ||
-        !index_add(&chunk->constant_index, hash_key(type, constant.key),
+        !index_add(&chunk->constant_index, hash_key(chunk, type, constant.key),
                    (uint32_t)chunk->constant_count)) {
         chunk->out_of_memory = true;
         reader_fail(in);
@@ -191,14 +232,24 @@ struct jfr_constant *jfr_constant(const struct jfr_chunk *chunk, const struct jf
     return find_constant(chunk, record->type->slots[slot].type, record->values[slot]);
 }
 
-struct jfr_record jfr_open(const struct jfr_chunk *chunk, const struct jfr_constant *constant)
+void jfr_open(const struct jfr_chunk *chunk, const struct jfr_constant *constant,
+              struct jfr_record *record)
 {
-    struct jfr_record record = {.pooled = true};
+    jfr_record_init(record);
+    record->pooled = true;
     if (constant) {
         struct reader in = reader_over(constant->bytes, constant->size);
-        jfr_decode(chunk, &chunk->types[constant->type], &in, &record);
+        jfr_decode(chunk, &chunk->types[constant->type], &in, record);
     }
-    return record;
+}
+
+/* A string, or a record of one string, such as a symbol or an enumeration's value. */
+static bool is_text(const struct jfr_chunk *chunk, const struct jfr_type *type)
+{
+    const struct jfr_field *only =
+        type->field_count == 1 ? &chunk->fields[type->first_field] : NULL;
+    return type->encoding == ENCODING_STRING ||
+           (only && only->encoding == ENCODING_STRING && !only->array);
 }
 
 void jfr_add_field_text(const struct jfr_chunk *chunk, const struct jfr_record *record,
@@ -214,14 +265,13 @@ void jfr_add_field_text(const struct jfr_chunk *chunk, const struct jfr_record *
             return;
         }
         const struct jfr_constant *constant = jfr_constant(chunk, record, slot);
-        if (constant && chunk->types[constant->type].encoding == ENCODING_STRING) {
+        if (constant && is_text(chunk, &chunk->types[constant->type])) {
             in = reader_over(constant->bytes, constant->size);
             jfr_take_string(chunk, &in, out);
             return;
         }
-        inner = jfr_open(chunk, constant);
+        jfr_open(chunk, constant, &inner);
         record = &inner;
-        /* jdk.types.GCWhen calls its text `when`. */
-        slot = inner.type && !inner.type->slots[SLOT_NAME].slot ? SLOT_STATE : SLOT_NAME;
+        slot = SLOT_NAME;
     }
 }

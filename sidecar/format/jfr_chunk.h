@@ -63,7 +63,9 @@ struct jfr_field {
 
 struct jfr_type {
     uint32_t first_field, field_count;
+    uint32_t salt; /* keeps a file from choosing keys that collide */
     uint8_t role, encoding;
+    bool only_varints;             /* it has fields, and each is one varint */
     struct jfr_field slots[SLOTS]; /* the field in each; zero if there is none */
 };
 
@@ -75,12 +77,22 @@ struct jfr_record {
     bool pooled; /* nothing follows it */
 };
 
+/* Copying is several times faster than the `rep stos` that GCC makes of an initialiser. */
+static inline void jfr_record_init(struct jfr_record *record)
+{
+    extern const struct jfr_record jfr_empty_record;
+    *record = jfr_empty_record;
+}
+
 struct jfr_constant {
     uint64_t key;
     const uint8_t *bytes;
     uint32_t size, type;
-    uint32_t meaning; /* free for the caller; at first 0 */
-    bool flag;        /* likewise */
+    /* For the caller to remember what it made of this, and as what. At first zero. */
+    uint64_t context;
+    uint32_t meaning;
+    uint8_t meant_as;
+    bool flag;
 };
 
 /* Zero-initialise to start. Borrows the bytes of the pools. */
@@ -97,6 +109,8 @@ struct jfr_chunk {
 };
 
 void jfr_chunk_done(struct jfr_chunk *chunk);
+/* Empties it for the next chunk, which is likely to need as much memory. */
+void jfr_chunk_reset(struct jfr_chunk *chunk);
 
 static inline uint64_t jfr_varint(struct reader *in)
 {
@@ -109,6 +123,12 @@ static inline uint64_t jfr_varint(struct reader *in)
     }
     reader_fail(in);
     return 0;
+}
+
+/* In eight bytes read as little-endian, the top bit of each byte that ends a varint. */
+static inline uint64_t jfr_varint_ends(uint64_t bytes)
+{
+    return ~bytes & UINT64_C(0x8080808080808080);
 }
 
 /* Each takes an event from after its size and type, and is false if that is damaged. */
@@ -125,8 +145,9 @@ void jfr_decode(const struct jfr_chunk *chunk, const struct jfr_type *type, stru
 /* What a pooled field refers to, or NULL. */
 struct jfr_constant *jfr_constant(const struct jfr_chunk *chunk, const struct jfr_record *record,
                                   enum jfr_slot slot);
-/* All zero for NULL. */
-struct jfr_record jfr_open(const struct jfr_chunk *chunk, const struct jfr_constant *constant);
+/* Its type is NULL and its values 0 for NULL. */
+void jfr_open(const struct jfr_chunk *chunk, const struct jfr_constant *constant,
+              struct jfr_record *record);
 
 /* Appends a field's text as UTF-8, following symbols, classes and enumerations to their names. */
 void jfr_add_field_text(const struct jfr_chunk *chunk, const struct jfr_record *record,

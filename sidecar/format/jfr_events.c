@@ -332,13 +332,29 @@ static void take_foreign_event(struct jfr_events *events, const struct jfr_recor
     }
 }
 
+/* These events can outnumber CPU samples a hundredfold. */
+static bool is_skipped(struct jfr_events *events, enum jfr_role role)
+{
+    static const unsigned kinds[ROLE_COUNT] = {
+        [ROLE_WALL_SAMPLE] = 1 << EVENT_WALL,       [ROLE_MONITOR_ENTER] = 1 << EVENT_LOCK,
+        [ROLE_THREAD_PARK] = 1 << EVENT_LOCK,       [ROLE_TLAB_ALLOCATION] = 1 << EVENT_ALLOC,
+        [ROLE_LARGE_ALLOCATION] = 1 << EVENT_ALLOC, [ROLE_MALLOC] = 1 << EVENT_NATIVEMEM,
+        [ROLE_FREE] = 1 << EVENT_NATIVEMEM,
+    };
+    unsigned skipped = kinds[role] & events->in->events_to_skip;
+    events->in->events_skipped |= skipped;
+    return skipped;
+}
+
 void jfr_events_add(struct jfr_events *events, const struct jfr_type *type, struct reader *in)
 {
     bool own = events->chunk.roles[ROLE_SAMPLE];
     if (own ? type->role < ROLE_SUMMARY || type->role > ROLE_POINT
-            : type->role < ROLE_EXECUTION_SAMPLE || type->role > ROLE_CPU_LOAD)
+            : type->role < ROLE_EXECUTION_SAMPLE || type->role > ROLE_CPU_LOAD ||
+                  is_skipped(events, type->role))
         return;
-    struct jfr_record event = {0};
+    struct jfr_record event;
+    jfr_record_init(&event);
     jfr_decode(&events->chunk, type, in, &event);
     if (in->failed)
         return;
@@ -360,7 +376,7 @@ void jfr_events_end_chunk(struct jfr_events *events)
     events->last_ns = MAX(events->last_ns, settings->start_ns + settings->duration_ns);
     events->recorded_ns += settings->duration_ns;
     *settings = (struct jfr_settings){0};
-    jfr_chunk_done(&events->chunk);
+    jfr_chunk_reset(&events->chunk);
     jfr_stacks_done(&events->stacks);
 }
 

@@ -13,9 +13,10 @@ struct jfr_settings {
     uint32_t seen; /* bits of 1 << enum jfr_role */
 };
 
-/* For one file. Set `profile` and leave the rest zero. */
+/* For one file. Set the first two and leave the rest zero. */
 struct jfr_events {
     struct profile *profile;
+    struct input *in;
     struct jfr_chunk chunk;
     struct jfr_stacks stacks;
     struct jfr_settings settings;

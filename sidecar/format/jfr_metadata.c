@@ -219,9 +219,12 @@ static void link_types(struct jfr_chunk *chunk)
     for (struct jfr_type *type = chunk->types; type < chunk->types + chunk->type_ids.count;
          type++) {
         chunk->roles[type->role] = type;
+        type->salt = index_hash(&(size_t){(size_t)(type - chunk->types)}, sizeof(size_t));
+        type->only_varints = type->field_count && type->encoding == ENCODING_RECORD;
         for (uint32_t i = 0; i < type->field_count; i++) {
             struct jfr_field *field = &chunk->fields[type->first_field + i];
             field->encoding = field->pooled ? ENCODING_VARINT : chunk->types[field->type].encoding;
+            type->only_varints &= field->encoding == ENCODING_VARINT && !field->array;
             if (type->slots[field->slot].slot)
                 field->slot = SLOT_NONE;
             else

@@ -240,6 +240,7 @@ static int read_chunk(struct input *in, struct jfr_events *events, struct error 
             return CUT;
     }
 
+    profile_limit_expansion(events->profile, source.size);
     events->stacks = (struct jfr_stacks){&events->chunk, events->profile};
     if (read_definitions(&source, err) < 0)
         return error_status(err);
@@ -253,7 +254,7 @@ static int read_chunk(struct input *in, struct jfr_events *events, struct error 
 
 int jfr_read(struct input *in, struct profile *profile, struct error *err)
 {
-    auto_done(jfr_events_done) struct jfr_events events = {.profile = profile};
+    auto_done(jfr_events_done) struct jfr_events events = {profile, in};
     int status = WHOLE;
     while (status == WHOLE && in->size) {
         status = read_chunk(in, &events, err);

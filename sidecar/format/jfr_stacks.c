@@ -1,47 +1,40 @@
 #include "sidecar/format/jfr_stacks.h"
 
-struct memo_key {
-    uint64_t first, second, third;
+#include <sys/param.h>
+
+enum {
+    RECENT_BITS = 14
 };
 
-struct jfr_memo_item {
-    struct memo_key key;
-    uint32_t id;
+/* A frame by its bytes in the file. */
+struct jfr_recent_frame {
+    uint64_t head;
+    uint32_t tail, id;
 };
+
+/* What a constant's `meaning` is. A file may use one constant as several things. */
+enum meant_as {
+    AS_THREAD = 1,
+    AS_STACK,
+    AS_FRAME_KIND,
+    AS_JAVA_METHOD, /* one of its frames */
+    AS_OTHER_METHOD,
+};
+
+static uint32_t mean(struct jfr_constant *constant, enum meant_as as, uint32_t meaning)
+{
+    constant->meant_as = (uint8_t)as;
+    return constant->meaning = meaning;
+}
 
 void jfr_stacks_done(struct jfr_stacks *stacks)
 {
-    free(stacks->frames.items);
-    index_done(&stacks->frames.index);
-    free(stacks->with_class.items);
-    index_done(&stacks->with_class.index);
+    intern_done(&stacks->leaf_keys);
+    free(stacks->leaf_stacks);
+    free(stacks->recent);
     free(stacks->path);
     buffer_done(&stacks->text);
     *stacks = (struct jfr_stacks){0};
-}
-
-static bool recall(const struct jfr_memo *memo, const struct memo_key *key, uint32_t *ret_id)
-{
-    struct index_probe probe = index_probe(&memo->index, index_hash(key, sizeof *key));
-    for (uint32_t at; index_next(&probe, &at);) {
-        if (memcmp(&memo->items[at].key, key, sizeof *key) == 0) {
-            *ret_id = memo->items[at].id;
-            return true;
-        }
-    }
-    return false;
-}
-
-static uint32_t remember(struct jfr_stacks *stacks, struct jfr_memo *memo,
-                         const struct memo_key *key, uint32_t id)
-{
-    uint32_t at = memo->index.count;
-    if (array_reserve(memo->items, memo->capacity, (size_t)at + 1) &&
-        index_add(&memo->index, index_hash(key, sizeof *key), at))
-        memo->items[at] = (struct jfr_memo_item){*key, id};
-    else
-        stacks->chunk->out_of_memory = true;
-    return id;
 }
 
 const char *jfr_text(struct jfr_stacks *stacks, const struct jfr_record *record, enum jfr_slot slot)
@@ -64,31 +57,42 @@ static uint32_t add_field(struct jfr_stacks *stacks, const struct jfr_record *re
     return add_text(stacks);
 }
 
-static enum frame_kind kind_of(struct jfr_stacks *stacks, const struct jfr_record *frame,
-                               const struct jfr_record *class)
+/* FRAME_KINDS if the text names none. */
+static enum frame_kind kind_named(const char *text, bool by_mark)
 {
-    const char *text = jfr_text(stacks, class, SLOT_KIND);
-    bool marked = *text;
-    if (!marked)
-        text = jfr_text(stacks, frame, SLOT_CLASS);
-    for (enum frame_kind kind = 0; kind < FRAME_KINDS; kind++) {
-        const char *name = marked ? jfr_frame_kinds[kind].class_mark : jfr_frame_kinds[kind].type;
+    enum frame_kind kind = 0;
+    for (; kind < FRAME_KINDS; kind++) {
+        const char *name = by_mark ? jfr_frame_kinds[kind].class_mark : jfr_frame_kinds[kind].type;
         if (name && strcmp(name, text) == 0)
-            return frame_is_java(kind) || jfr_is_from_profiler(stacks->chunk) ? kind : FRAME_JAVA;
+            break;
     }
-    return FRAME_JAVA;
+    return kind;
 }
 
-static uint32_t add_frame(struct jfr_stacks *stacks, const struct jfr_record *record)
+static enum frame_kind kind_of(struct jfr_stacks *stacks, const struct jfr_record *frame)
+{
+    struct jfr_constant *type = jfr_constant(stacks->chunk, frame, SLOT_CLASS);
+    if (!type || type->meant_as == AS_FRAME_KIND)
+        return type ? type->meaning : FRAME_JAVA;
+    enum frame_kind kind = kind_named(jfr_text(stacks, frame, SLOT_CLASS), false);
+    bool holds = kind < FRAME_KINDS && (frame_is_java(kind) || jfr_is_from_profiler(stacks->chunk));
+    return mean(type, AS_FRAME_KIND, holds ? kind : FRAME_JAVA);
+}
+
+/* Sets the constant's flag if the method's class gives the kind of its frames. */
+static struct frame read_method(struct jfr_stacks *stacks, struct jfr_constant *constant,
+                                enum frame_kind kind)
 {
     const struct jfr_chunk *chunk = stacks->chunk;
-    struct jfr_record method = jfr_open(chunk, jfr_constant(chunk, record, SLOT_METHOD));
-    if (!method.type)
-        return profile_add_named_frame(stacks->profile, "[unknown method]", FRAME_NOTE);
-    struct jfr_record class = jfr_open(chunk, jfr_constant(chunk, &method, SLOT_CLASS));
-    int32_t line = (int32_t)record->values[SLOT_ID];
-    struct frame frame = {.kind = kind_of(stacks, record, &class),
-                          .line = line > 0 ? (uint32_t)line : 0};
+    struct jfr_record method;
+    jfr_open(chunk, constant, &method);
+    struct jfr_record class;
+    jfr_open(chunk, jfr_constant(chunk, &method, SLOT_CLASS), &class);
+    enum frame_kind marked = class.values[SLOT_KIND]
+                                 ? kind_named(jfr_text(stacks, &class, SLOT_KIND), true)
+                                 : FRAME_KINDS;
+    constant->flag = marked < FRAME_KINDS;
+    struct frame frame = {.kind = constant->flag ? marked : kind};
 
     const char *descriptor = jfr_text(stacks, &method, SLOT_DETAIL);
     if (strcmp(descriptor, JFR_NO_DESCRIPTOR) != 0 && strcmp(descriptor, "(Lk;)L;") != 0)
@@ -104,89 +108,164 @@ static uint32_t add_frame(struct jfr_stacks *stacks, const struct jfr_record *re
         buffer_add_byte(&stacks->text, '.');
     jfr_add_field_text(chunk, &method, SLOT_NAME, &stacks->text);
     frame.name = add_text(stacks);
-    return profile_add_frame(stacks->profile, frame);
+    return frame;
 }
 
-static bool reserve_path(struct jfr_stacks *stacks, size_t depth)
+static uint32_t add_frame(struct jfr_stacks *stacks, const struct jfr_record *record)
 {
-    bool reserved = array_reserve(stacks->path, stacks->path_capacity, depth + 1);
-    stacks->chunk->out_of_memory |= !reserved;
-    return reserved;
+    enum frame_kind kind = kind_of(stacks, record);
+    struct jfr_constant *method = jfr_constant(stacks->chunk, record, SLOT_METHOD);
+    if (!method)
+        return profile_add_named_frame(stacks->profile, "[unknown method]", FRAME_NOTE);
+    enum meant_as as = frame_is_java(kind) ? AS_JAVA_METHOD : AS_OTHER_METHOD;
+    struct frame frame = method->meant_as == as ? profile_frame(stacks->profile, method->meaning)
+                                                : read_method(stacks, method, kind);
+    int32_t line = (int32_t)record->values[SLOT_ID];
+    frame.line = line > 0 ? (uint32_t)line : 0;
+    frame.kind = method->flag ? frame.kind : kind;
+    return mean(method, as, profile_add_frame(stacks->profile, frame));
 }
 
-static uint32_t add_stack(struct jfr_stacks *stacks, struct jfr_constant *constant)
+static uint32_t take_frame(struct jfr_stacks *stacks, const struct jfr_type *type,
+                           struct reader *in)
+{
+    struct jfr_record frame;
+    jfr_record_init(&frame);
+    jfr_decode(stacks->chunk, type, in, &frame);
+    return add_frame(stacks, &frame);
+}
+
+/* The size of a frame of four varints, if it is at most 12 bytes, with those bytes; else 0. */
+static size_t peek_frame(const uint8_t *at, struct jfr_recent_frame *ret_bytes)
+{
+    struct reader in = reader_over(at, 12);
+    uint64_t head = reader_le64(&in), ends = jfr_varint_ends(head);
+    uint64_t fourth = ends & (ends - 1);
+    fourth &= fourth - 1;
+    fourth &= fourth - 1;
+    if (fourth) {
+        *ret_bytes = (struct jfr_recent_frame){head & (fourth ^ (fourth - 1))};
+        return (size_t)__builtin_ctzll(fourth) / 8 + 1;
+    }
+    uint32_t tail = reader_le32(&in);
+    fourth = ends ? (uint32_t)jfr_varint_ends(tail) : 0;
+    for (int missing = 3 - __builtin_popcountll(ends); missing > 0; missing--)
+        fourth &= fourth - 1;
+    *ret_bytes = (struct jfr_recent_frame){head, tail & (uint32_t)(fourth ^ (fourth - 1))};
+    return fourth ? (size_t)__builtin_ctzll(fourth) / 8 + 9 : 0;
+}
+
+/* Frames repeat so much that most are known by their bytes, without being decoded. */
+static void take_frames(struct jfr_stacks *stacks, const struct jfr_type *type, struct reader in,
+                        uint32_t *path, size_t depth)
+{
+    if (!stacks->recent)
+        stacks->recent = calloc(1 << RECENT_BITS, sizeof *stacks->recent);
+    struct jfr_recent_frame *recent =
+        type->only_varints && type->field_count == 4 ? stacks->recent : NULL;
+    for (const uint8_t *at = in.at; depth--;) {
+        struct jfr_recent_frame bytes = {0}, *slot = NULL;
+        size_t size = recent && in.end - at >= 12 ? peek_frame(at, &bytes) : 0;
+        if (size && bytes.head) {
+            slot = &recent[(bytes.head + bytes.tail) * UINT64_C(0x9e3779b97f4a7c15) >>
+                           (64 - RECENT_BITS)];
+            if (slot->head == bytes.head && slot->tail == bytes.tail) {
+                path[depth] = slot->id;
+                at += size;
+                continue;
+            }
+        }
+        struct reader rest = {at, in.end};
+        path[depth] = bytes.id = take_frame(stacks, type, &rest);
+        at = rest.at;
+        if (slot)
+            *slot = bytes;
+    }
+}
+
+/* Leaves the constant's frames in `path`, with room for one more, and returns how many. */
+static size_t read_stack(struct jfr_stacks *stacks, struct jfr_constant *constant)
 {
     const struct jfr_chunk *chunk = stacks->chunk;
-    struct jfr_record stack = jfr_open(chunk, constant), frame = {0};
-    const struct jfr_field *frames = &stack.type->slots[SLOT_FRAMES];
-    if (!frames->array || frames->encoding != ENCODING_RECORD)
+    struct jfr_record stack;
+    jfr_open(chunk, constant, &stack);
+    const struct jfr_field *frames = constant ? &stack.type->slots[SLOT_FRAMES] : NULL;
+    if (!frames || !frames->array || frames->encoding != ENCODING_RECORD)
         return 0;
     struct reader in = stack.start;
     reader_take(&in, stack.values[SLOT_FRAMES]);
-    constant->flag = stack.values[SLOT_FLAGS];
-    size_t depth = jfr_varint(&in) + constant->flag;
-    /* Past the limit, the profile refuses it without looking. */
-    if (depth > PROFILE_MAX_DEPTH || !reserve_path(stacks, depth))
-        return profile_add_stack(stacks->profile, NULL, SIZE_MAX);
-    if (constant->flag)
+    bool truncated = stack.values[SLOT_FLAGS];
+    size_t depth = jfr_varint(&in);
+    depth = MIN(depth, PROFILE_MAX_DEPTH + 1);
+    if (truncated)
         stacks->path[0] =
             profile_add_named_frame(stacks->profile, "[broken: truncated]", FRAME_NOTE);
-    for (size_t i = depth; i-- > constant->flag;) {
-        jfr_decode(chunk, &chunk->types[frames->type], &in, &frame);
-        struct memo_key key = {frame.values[SLOT_METHOD], frame.values[SLOT_ID],
-                               frame.values[SLOT_CLASS]};
-        if (!recall(&stacks->frames, &key, &stacks->path[i]))
-            stacks->path[i] = remember(stacks, &stacks->frames, &key, add_frame(stacks, &frame));
+    take_frames(stacks, &chunk->types[frames->type], in, stacks->path + truncated, depth);
+    constant->flag = truncated;
+    return depth + truncated;
+}
+
+static uint32_t add_stack(struct jfr_stacks *stacks, struct jfr_constant *constant,
+                          const struct jfr_record *event)
+{
+    if (!stacks->path)
+        stacks->path = malloc((PROFILE_MAX_DEPTH + 3) * sizeof *stacks->path);
+    if (!stacks->path) {
+        stacks->chunk->out_of_memory = true;
+        return 0;
     }
+    if (profile_has_failed(stacks->profile))
+        return 0;
+    size_t depth = read_stack(stacks, constant);
+    struct frame leaf = {.name =
+                             event->values[SLOT_CLASS] ? add_field(stacks, event, SLOT_CLASS) : 0,
+                         .kind = FRAME_CLASS};
+    if (leaf.name)
+        stacks->path[depth++] = profile_add_frame(stacks->profile, leaf);
     return profile_add_stack(stacks->profile, stacks->path, depth);
 }
 
-static uint32_t add_class_leaf(struct jfr_stacks *stacks, const struct jfr_record *event,
-                               uint32_t stack)
+/* The constant remembers its stack under one class, which is nearly always the only one. */
+static uint32_t stack_of(struct jfr_stacks *stacks, struct jfr_constant *constant,
+                         const struct jfr_record *event)
 {
-    struct memo_key key = {stack, event->values[SLOT_CLASS]};
-    uint32_t id;
-    if (recall(&stacks->with_class, &key, &id))
-        return id;
-    struct frame leaf = {.name = add_field(stacks, event, SLOT_CLASS), .kind = FRAME_CLASS};
-    size_t depth;
-    const uint32_t *frames = profile_stack(stacks->profile, stack, &depth);
-    if (!leaf.name || !reserve_path(stacks, depth))
-        return stack;
-    memcpy(stacks->path, frames, depth * sizeof *frames);
-    stacks->path[depth] = profile_add_frame(stacks->profile, leaf);
-    return remember(stacks, &stacks->with_class, &key,
-                    profile_add_stack(stacks->profile, stacks->path, depth + 1));
+    uint64_t class = event->values[SLOT_CLASS];
+    if (constant && constant->meant_as != AS_STACK) {
+        constant->context = class;
+        return mean(constant, AS_STACK, add_stack(stacks, constant, event));
+    }
+    if (constant && constant->context == class)
+        return constant->meaning;
+
+    uint32_t known = stacks->leaf_keys.count, at = INTERN_NONE;
+    uint64_t key[] = {event->values[SLOT_STACK], class};
+    if (array_reserve(stacks->leaf_stacks, stacks->leaf_capacity, (size_t)known + 1))
+        at = intern_add(&stacks->leaf_keys, key, sizeof key);
+    stacks->chunk->out_of_memory |= at == INTERN_NONE;
+    if (at == known)
+        stacks->leaf_stacks[at] = add_stack(stacks, constant, event);
+    return at == INTERN_NONE ? 0 : stacks->leaf_stacks[at];
 }
 
 static uint32_t add_thread(struct jfr_stacks *stacks, const struct jfr_constant *constant)
 {
-    struct jfr_record record = jfr_open(stacks->chunk, constant);
+    struct jfr_record record;
+    jfr_open(stacks->chunk, constant, &record);
     uint32_t name = add_field(stacks, &record, SLOT_NAME);
     struct thread thread = {name ?: add_field(stacks, &record, SLOT_DETAIL),
                             (uint32_t)record.values[SLOT_ID]};
     return profile_add_thread(stacks->profile, thread);
 }
 
-/* A constant's `meaning` is its id plus one. Threads set the top bit, so that a file which gives
- * one type to both threads and stacks cannot pass one's id off as the other's. */
-#define MEANS_THREAD (UINT32_C(1) << 31)
-
 void jfr_locate(struct jfr_stacks *stacks, const struct jfr_record *event, struct sample *sample)
 {
     struct jfr_constant *thread = jfr_constant(stacks->chunk, event, SLOT_THREAD);
-    if (thread && !thread->meaning)
-        thread->meaning = MEANS_THREAD | (add_thread(stacks, thread) + 1);
-    if (thread && thread->meaning > MEANS_THREAD)
-        sample->thread = thread->meaning - MEANS_THREAD - 1;
-
+    if (thread)
+        sample->thread = thread->meant_as == AS_THREAD
+                             ? thread->meaning
+                             : mean(thread, AS_THREAD, add_thread(stacks, thread));
     struct jfr_constant *stack = jfr_constant(stacks->chunk, event, SLOT_STACK);
-    if (stack && !stack->meaning)
-        stack->meaning = add_stack(stacks, stack) + 1;
-    if (stack && stack->meaning < MEANS_THREAD)
-        sample->stack = stack->meaning - 1;
+    sample->stack = stack_of(stacks, stack, event);
     if (!stack || stack->flag)
         sample->flags |= SAMPLE_BROKEN;
-    if (event->values[SLOT_CLASS])
-        sample->stack = add_class_leaf(stacks, event, sample->stack);
 }

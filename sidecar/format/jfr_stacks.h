@@ -3,20 +3,15 @@
 
 #include "sidecar/format/jfr_chunk.h"
 
-/* Finds an id again from three numbers. */
-struct jfr_memo {
-    struct jfr_memo_item *items;
-    size_t capacity;
-    struct index index;
-};
-
 /* For one chunk. Set the first two and leave the rest zero. */
 struct jfr_stacks {
     struct jfr_chunk *chunk;
     struct profile *profile;
-    struct jfr_memo frames, with_class;
+    struct intern leaf_keys; /* a stack and a class */
+    uint32_t *leaf_stacks;   /* for each, the stack with that class as its leaf */
+    size_t leaf_capacity;
+    struct jfr_recent_frame *recent;
     uint32_t *path;
-    size_t path_capacity;
     struct buffer text;
 };
 

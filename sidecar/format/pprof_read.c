@@ -360,10 +360,11 @@ int pprof_read(struct input *in, struct profile *profile, struct error *err)
         .profile = profile, .path = malloc((PROFILE_MAX_DEPTH + 1) * sizeof *parser.path)};
     if (!parser.path)
         return error_memory(err);
+    profile_limit_expansion(profile, in->size);
     struct reader message = reader_over(in->data, in->size);
     in->cut_short |= !index_message(&parser, message);
     profile_summary(profile)->unitless = !choose_columns(&parser);
-    for (struct field field; profile_check(profile, err) == 0 && next_field(&message, &field);)
+    for (struct field field; !profile_has_failed(profile) && next_field(&message, &field);)
         if (field.number == PPROF_SAMPLE)
             add_sample(&parser, field.bytes);
     finish_summary(&parser);

@@ -9,6 +9,8 @@ enum {
     MAX_AGGREGATED_POINTS = 32768,
     MIN_AGGREGATED_SAMPLES = 256,
     MIN_BUCKETS = 256,
+    MAX_FRAMES_PER_BYTE = 32,
+    EXPANSION_GRACE_FRAMES = 1 << 24,
 };
 
 enum failure {
@@ -17,6 +19,7 @@ enum failure {
     FAILURE_DEPTH,
     FAILURE_NAME,
     FAILURE_WEIGHT,
+    FAILURE_EXPANSION,
 };
 
 struct profile {
@@ -24,6 +27,7 @@ struct profile {
     struct timeline timeline;
     struct summary summary;
     uint64_t totals[EVENT_KINDS];
+    uint64_t frames_added, input_bytes;
     unsigned events;
     enum failure failure;
     size_t limit_bytes;  /* 0 unless aggregating */
@@ -90,9 +94,23 @@ int profile_check(const struct profile *profile, struct error *err)
                          PROFILE_MAX_STRING_BYTES);
     case FAILURE_WEIGHT:
         return error_set(err, ERANGE, damaged, "the samples add up to more than can be counted");
+    case FAILURE_EXPANSION:
+        return error_set(err, E2BIG, damaged,
+                         "its stacks expand past the limit of %d frames a byte",
+                         MAX_FRAMES_PER_BYTE);
     default:
         return error_memory(err);
     }
+}
+
+bool profile_has_failed(const struct profile *profile)
+{
+    return profile->failure;
+}
+
+void profile_limit_expansion(struct profile *profile, uint64_t input_bytes)
+{
+    profile->input_bytes += input_bytes;
 }
 
 struct summary *profile_summary(struct profile *profile)
@@ -166,6 +184,10 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 {
     if (depth > PROFILE_MAX_DEPTH)
         return fail(profile, FAILURE_DEPTH);
+    profile->frames_added += depth;
+    if (profile->input_bytes &&
+        profile->frames_added > EXPANSION_GRACE_FRAMES + profile->input_bytes * MAX_FRAMES_PER_BYTE)
+        return fail(profile, FAILURE_EXPANSION);
     size_t size = depth * sizeof *frames;
     if (!has_no_room(profile, &profile->stacks, SHARE_STACKS, frames, size))
         return add(profile, &profile->stacks, frames, size);

@@ -136,6 +136,7 @@ DEFINE_CLEANUP(struct profile *, profile_free)
 #define auto_profile auto_done(profile_freep) struct profile
 
 must_use int profile_check(const struct profile *profile, struct error *err);
+bool profile_has_failed(const struct profile *profile);
 
 struct summary *profile_summary(struct profile *profile);
 
@@ -166,6 +167,10 @@ void profile_aggregate(struct profile *profile, size_t limit_bytes);
 /* Past `count` samples, merges like ones in time buckets, but keeps 128 buckets or more, and every
  * thread and stack. */
 void profile_limit_samples(struct profile *profile, size_t count);
+
+/* For readers of formats in which a few bytes can stand for a long stack: fails the profile once
+ * the stacks added are out of all proportion to the bytes read. Each call adds to those bytes. */
+void profile_limit_expansion(struct profile *profile, uint64_t input_bytes);
 
 /* An estimate of the memory that the profile holds. */
 size_t profile_bytes(const struct profile *profile);

@@ -1,0 +1,105 @@
+"""Time and memory to convert a profile to HTML, beside async-profiler's jfrconv.
+
+With no arguments, it records javac with async-profiler for the ordinary inputs, joins copies of
+that recording for the large JFR file, and generates the large collapsed files.
+"""
+import argparse
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FLAMECAR = Path(os.environ.get("FLAMECAR", ROOT / "build/flamecar"))
+LARGE_BYTES = 170_000_000
+LARGE_LINES = 100_000
+
+
+def record(asprof, path, seconds):
+    agent = f"-agentpath:{asprof}/lib/libasyncProfiler.so=start,event=ctimer,file={path}"
+    command = ["java", "-Xmx512m", agent, "-cp", FLAMECAR.parent / "workloads", "Javac"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL) as jvm:
+        time.sleep(seconds)
+        jvm.terminate()
+
+
+def generate(path, own_frames):
+    """Unsorted stacks, each an earlier stack's start and then `own_frames` frames of its own."""
+    rng = random.Random(1)
+    names = [f"com/example/service{i % 97}/module{i % 13}/Component{i // 7}.method{i}"
+             for i in range(20_000)]
+    depth = round(LARGE_BYTES / LARGE_LINES / (statistics.mean(map(len, names)) + 1))
+    earlier = [rng.choices(names, k=depth)]
+    with path.open("w") as out:
+        for _ in range(LARGE_LINES):
+            own = min(rng.randint(1, 2 * own_frames - 1), depth)
+            earlier.append(rng.choice(earlier)[:depth - own] + rng.choices(names, k=own))
+            out.write(f"{';'.join(earlier[-1])} {rng.randint(1, 20)}\n")
+
+
+def make_inputs(asprof, folder, seconds):
+    jfr, collapsed, joined = (folder / name for name in
+                              ["javac.jfr", "javac.collapsed", "joined.jfr"])
+    record(asprof, jfr, seconds)
+    subprocess.run([FLAMECAR, "convert", jfr, "-f", collapsed], check=True, capture_output=True)
+    chunk = jfr.read_bytes()
+    with joined.open("wb") as out:
+        for _ in range(LARGE_BYTES // len(chunk)):
+            out.write(chunk)
+    generate(folder / "shared.collapsed", 4)
+    generate(folder / "distinct.collapsed", 24)
+    return [jfr, collapsed, joined, folder / "shared.collapsed", folder / "distinct.collapsed"]
+
+
+def measure(command, folder):
+    """(wall seconds, CPU seconds, peak MB). GNU time keeps Python's own size out of the peak."""
+    peak = folder / "peak"
+    started = time.monotonic()
+    with subprocess.Popen(["time", "-f", "%M", "-o", peak, *command], stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    wall = time.monotonic() - started
+    if status:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    return wall, usage.ru_utime + usage.ru_stime, int(peak.read_text()) / 1000
+
+
+def compare(asprof, source, folder, rounds):
+    commands = [[FLAMECAR, "convert", source, "-e", "cpu", "-f", folder / "ours.html"],
+                [asprof / "bin/jfrconv", source, folder / "peer.html"]]
+    runs = [[measure(command, folder) for command in commands] for _ in range(rounds)]
+    ours, peer = ([statistics.median(values) for values in zip(*side)] for side in zip(*runs))
+    cells = [f"{a:.{digits}f} / {b:.{digits}f} ({b / a:.1f}x)"
+             for a, b, digits in zip(ours, peer, [3, 3, 0])]
+    return [source.name, f"{source.stat().st_size / 1e6:.1f}", *cells]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("inputs", nargs="*", type=Path, help="collapsed or JFR files to use")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=30, help="how long to record javac")
+    parser.add_argument("--keep", type=Path, help="leave the inputs in this folder")
+    args = parser.parse_args()
+    asprof = Path(os.environ.get("ASPROF_HOME", ""))
+    if not (asprof / "bin/jfrconv").exists():
+        sys.exit("set ASPROF_HOME to the folder that holds async-profiler's bin/jfrconv")
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = args.keep or Path(name)
+        folder.mkdir(exist_ok=True)
+        inputs = args.inputs or make_inputs(asprof, folder, args.seconds)
+        print(f"flamecar / jfrconv, medians of {args.rounds} interleaved rounds\n")
+        print("| Input | MB | Wall, s | CPU, s | Peak memory, MB |")
+        print("| --- " * 5 + "|")
+        for source in inputs:
+            print("|", " | ".join(compare(asprof, source, folder, args.rounds)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
