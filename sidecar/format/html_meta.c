@@ -50,7 +50,8 @@ struct html_scales html_scales_of(const struct html_content *content)
         length_ns = last_ns - first_ns + 1;
     }
     scales.bucket_ns = MIN(MAX(length_ns, 1), INT64_MAX);
-    if (first_ns >= last_ns || content->before)
+    /* Formats without times put every sample at the start. */
+    if (content->before || (count ? last_ns <= scales.origin_ns : !length_ns))
         return scales;
     /* Buckets shorter than the gap between samples would draw a comb. */
     uint64_t gap_ns = MAX(summary->interval[EVENT_CPU], summary->interval[EVENT_WALL]);

@@ -39,15 +39,17 @@ static int write_page(struct html_content content, const struct report_options *
                   "<meta name=\"viewport\" content=\"width=device-width\">\n<title>",
                   html_policy);
     markup_add_text(out, content.title, title.size);
-    buffer_printf(out, "</title>\n<script type=\"text/plain\" " HTML_DATA_MARK "%d\">",
-                  HTML_DATA_VERSION);
+    /* The loader comes first, so that it can report a page that is cut short. */
+    buffer_printf(
+        out, "</title>\n<script>%s</script>\n<script type=\"text/plain\" " HTML_DATA_MARK "%d\">",
+        html_loader, HTML_DATA_VERSION);
     add_base64(out, data.data, data.size);
     buffer_add_text(out, "</script>\n<script type=\"text/plain\" id=\"flamecar-viewer\">");
     add_base64(out, html_viewer, EMBED_SIZE(html_viewer));
-    buffer_printf(out,
-                  "</script>\n<script>%s</script>\n<body><noscript>This flame graph needs "
-                  "JavaScript. <code>flamecar convert FILE</code> prints it as text.</noscript>\n",
-                  html_loader);
+    /* Not <noscript>, which stays hidden when a server's own policy blocks the loader. */
+    buffer_add_text(out,
+                    "</script>\n<body>Loading the flame graph. If this stays, scripts are "
+                    "blocked: download the file and open that, or run flamecar convert on it.\n");
     return 0;
 }
 

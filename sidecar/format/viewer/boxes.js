@@ -123,7 +123,11 @@ export class Boxes {
 
     /** @param {Box} box */
     kind(box) {
-        return box.kind ||= box.nodes.length > 1 ? this.kinds(box)[0][0] : this.model.kindOf(box.nodes[0]);
+        if (!box.kind) {
+            const first = this.model.kindOf(box.nodes[0]);
+            box.kind = box.nodes.every((node) => this.model.kindOf(node) === first) ? first : this.kinds(box)[0][0];
+        }
+        return box.kind;
     }
 
     /** @param {Box} box Whether any of its stacks matches the search. */

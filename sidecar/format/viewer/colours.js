@@ -1,7 +1,5 @@
 // Colours. A kind of frame has a hue; packages vary within it, and methods in lightness.
 
-import { packageLength } from "./words.js";
-
 /** @type {Record<string, [label: string, hue: number, saturation: number, lightness: number]>} */
 const KINDS = {
     java: ["Java", 128, 48, 70],
@@ -18,15 +16,15 @@ const KINDS = {
     note: ["Unattributed", 0, 0, 78],
 };
 
-export const theme = { dark: false, ink: "", muted: "", accent: "", match: "", line: "" };
+export const theme = { dark: false, ink: "", muted: "", paper: "", accent: "", match: "", line: "" };
 
 /** @param {string} chosen "light", "dark", or "" for the system's. */
 export function applyTheme(chosen) {
     const dark = chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     document.documentElement.className = dark ? "dark" : "";
     Object.assign(theme, dark ?
-        { dark, ink: "#eef0f3", muted: "#98a1ad", accent: "#ff8a4c", match: "#c23bd6", line: "#2e343d" } :
-        { dark, ink: "#16191d", muted: "#5d6672", accent: "#e2590b", match: "#f08cff", line: "#dfe2e7" });
+        { dark, paper: "#15181d", ink: "#eef0f3", muted: "#98a1ad", accent: "#ff8a4c", match: "#c23bd6", line: "#2e343d" } :
+        { dark, paper: "#ffffff", ink: "#16191d", muted: "#5d6672", accent: "#e2590b", match: "#f08cff", line: "#dfe2e7" });
 }
 
 /**
@@ -35,14 +33,18 @@ export function applyTheme(chosen) {
  * @param {number} lightness As in the light theme.
  */
 function shade(hue, saturation, lightness) {
-    return theme.dark ? `hsl(${hue} ${saturation * 0.7}% ${33 + (72 - lightness) * 0.55}%)` :
-        `hsl(${hue} ${saturation}% ${lightness}%)`;
+    return theme.dark ? `hsl(${hue | 0},${saturation * 0.7 | 0}%,${35 + (72 - lightness) * 0.55 | 0}%)` :
+        `hsl(${hue | 0},${saturation | 0}%,${lightness | 0}%)`;
 }
 
-/** @param {string} text Gives a number from -1 to 1. */
-function scatter(text) {
+/**
+ * A number from -1 to 1, from the few characters before `end`.
+ * @param {string} text
+ * @param {number} end
+ */
+function scatter(text, end) {
     let hash = 0;
-    for (let i = 0; i < text.length; i++)
+    for (let i = Math.max(0, end - 8); i < end; i++)
         hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
     return hash / 2 ** 31;
 }
@@ -54,9 +56,8 @@ export function kindLabel(kind) {
 
 /** @param {string} kind */
 export function kindColour(kind, name = "") {
-    const [, hue, saturation, lightness] = KINDS[kind] ?? KINDS.note;
-    const spread = kind === "java" ? 38 : 10;
-    return shade(hue + spread * scatter(name.slice(0, packageLength(name))), saturation, lightness + 4 * scatter(name));
+    const style = KINDS[kind] ?? KINDS.note, spread = kind === "java" ? 38 : 10;
+    return shade(style[1] + spread * scatter(name, name.lastIndexOf("/")), style[2], style[3] + 4 * scatter(name, name.length));
 }
 
 /**

@@ -44,8 +44,9 @@ export function showHelp() {
 function showSwitch(key, options, current) {
     const group = byId(`${key}-switch`);
     if (!group.children.length)
-        group.append(...options.map(([value, label, title]) => button(label, () => setState({ [key]: value }), title)));
-    options.forEach(([value], i) => group.children[i].setAttribute("aria-pressed", String(value === current)));
+        group.append(...options.map(([value]) => button("", () => setState({ [key]: value }))));
+    options.forEach(([value, textContent, title = ""], i) =>
+        Object.assign(group.children[i], { textContent, title }).setAttribute("aria-pressed", String(value === current)));
 }
 
 /** @param {string} pattern One that names a single frame or thread reads as that name. */
@@ -101,7 +102,8 @@ export function showControls(model) {
     showSwitch("view", Object.entries(VIEWS), view);
     if (model.meta.before) {
         showSwitch("compare", [["", "Shares", "Compare shares of each profile"],
-            ["rate", "Rates", "Compare amounts for one second of one replica, so that a uniform slowdown shows"]], state.compare);
+            model.hasRates() ? ["rate", "Rates", "Compare one second of one replica, so that a uniform slowdown shows"] :
+                ["rate", "Amounts", "Compare amounts as they are"]], state.compare);
         showSwitch("width", [["", "Both", "Widths are before plus after, so that vanished code shows"],
             ["before", "Before"], ["after", "After"]], state.width);
     }

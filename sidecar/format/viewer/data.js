@@ -91,8 +91,10 @@ class Column {
 /** @param {Column} input */
 function decodeStrings(input) {
     const tails = input.text().split("\n"), shared = input.fill(new Int32Array(tails.length - 1));
-    let last = "";
-    return Array.from(shared, (length, i) => last = last.slice(0, length) + tails[i]);
+    tails.pop();
+    for (let i = 1; i < tails.length; i++)
+        tails[i] = tails[i - 1].slice(0, shared[i]) + tails[i];
+    return tails;
 }
 
 /**
@@ -116,11 +118,12 @@ function decodeFrames(input, count, strings) {
  * The stacks as a tree whose node 0 is the root, and each stack's last node.
  * @param {Column} input
  * @param {Meta} meta
+ * @param {Int32Array} names Each frame's.
  */
-function decodeStacks(input, meta) {
+function decodeStacks(input, meta, names) {
     const drops = input.fill(new Int32Array(meta.stacks)), adds = input.fill(new Int32Array(meta.stacks));
     const ranks = input.section().bytes, literals = input.section();
-    const parent = new Int32Array(meta.nodes), frame = new Int32Array(meta.nodes);
+    const parent = new Int32Array(meta.nodes), frame = parent.slice(), method = parent.slice();
     const leaves = new Int32Array(meta.stacks), recent = new Int32Array(meta.frames * PREDICTIONS);
     let node = 0, nodes = 1, seen = 0;
     for (let stack = 0; stack < leaves.length; stack++) {
@@ -132,12 +135,13 @@ function decodeStacks(input, meta) {
             for (let i = first + (rank < PREDICTIONS ? rank : PREDICTIONS - 1); i > first; i--)
                 recent[i] = recent[i - 1];
             recent[first] = frame[nodes] = id;
+            method[nodes] = names[id];
             parent[nodes] = node;
             node = nodes++;
         }
         leaves[stack] = node;
     }
-    return { parent, frame, leaves };
+    return { parent, frame, method, leaves };
 }
 
 /**
@@ -167,6 +171,6 @@ export function decodeProfile(bytes) {
     const meta = /** @type {Meta} */ (JSON.parse(input.text()));
     const strings = decodeStrings(input);
     const frames = decodeFrames(input, meta.frames, strings.length);
-    const { parent, frame, leaves } = decodeStacks(input, meta);
-    return { meta, strings, frames, parent, frame, rows: decodeRows(input, meta.rows, leaves) };
+    const { parent, frame, method, leaves } = decodeStacks(input, meta, frames.name);
+    return { meta, strings, frames, parent, frame, method, rows: decodeRows(input, meta.rows, leaves) };
 }

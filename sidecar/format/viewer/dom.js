@@ -26,13 +26,9 @@ export function make(tag, ...children) {
  * @param {string} label
  * @param {() => void} onclick
  * @param {string} title
- * @param {boolean} [pressed]
  */
-export function button(label, onclick, title = "", pressed) {
-    const element = Object.assign(make("button", label), { onclick, title });
-    if (pressed !== undefined)
-        element.setAttribute("aria-pressed", String(pressed));
-    return element;
+export function button(label, onclick, title = "") {
+    return Object.assign(make("button", label), { onclick, title });
 }
 
 /** @param {string} colour */

@@ -213,7 +213,7 @@ export class Graph {
         state.zoom = this.zoomText(box.depth, start, start + span);
         // Browsers limit how often the URL may change.
         clearTimeout(this.saving);
-        this.saving = setTimeout(() => saveState(false), 200);
+        this.saving = setTimeout(() => setState({}, false), 200);
         this.redraw();
     }
 

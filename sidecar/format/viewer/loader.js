@@ -13,9 +13,8 @@ function unpack(id) {
     return new Response(gzip.readable).arrayBuffer();
 }
 
-(async () => {
-    const parsed = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
-    const [viewer, profile] = await Promise.all([unpack("flamecar-viewer"), unpack("flamecar-profile"), parsed]);
+async function startViewer() {
+    const [viewer, profile] = await Promise.all([unpack("flamecar-viewer"), unpack("flamecar-profile")]);
     const [markup, code] = new TextDecoder().decode(viewer).split("\0");
     document.body.innerHTML = markup;
     const script = document.createElement("script");
@@ -23,6 +22,8 @@ function unpack(id) {
     document.body.append(Object.assign(script, { profile }));
     // A copy saved from the browser must start from the loader too.
     script.remove();
-})().catch((error) => {
+}
+
+addEventListener("DOMContentLoaded", () => startViewer().catch((error) => {
     document.body.textContent = `This page is damaged, or the browser is older than 2023: ${error}`;
-});
+}));

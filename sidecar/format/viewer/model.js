@@ -12,10 +12,7 @@ export class Model {
         this.profile = profile;
         this.meta = profile.meta;
         this.events = this.meta.events.filter(({ shown }) => shown);
-        const method = new Int32Array(profile.frame.length), { frame, frames: { name } } = profile;
-        for (let node = 0; node < method.length; node++)
-            method[node] = name[frame[node]];
-        this.original = { names: profile.strings, parent: profile.parent, frame, method };
+        this.original = { names: profile.strings, parent: profile.parent, frame: profile.frame, method: profile.method };
         /** @type {Uint8Array | undefined} */
         this.idleNodes = undefined;
         this.selection = this.select();

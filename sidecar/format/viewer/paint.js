@@ -5,7 +5,7 @@ import { packageLength } from "./words.js";
 
 export const ROW = 18;
 // Neighbours narrower than this are drawn together, as a faint column as tall as their stacks.
-const NARROW = 2;
+const NARROW = 3;
 
 /**
  * @typedef {import("./boxes.js").Box} Box
@@ -60,6 +60,22 @@ export function layOut(boxes, view) {
     return patches;
 }
 
+/** @type {number[]} By character code. Adding these up is far cheaper than measuring each label. */
+const letterWidths = [];
+
+/**
+ * How many of the text's characters fit.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} text
+ * @param {number} room
+ */
+function countFitting(pen, text, room) {
+    let count = 0;
+    while (count < text.length && (room -= letterWidths[text.charCodeAt(count)] ??= pen.measureText(text[count]).width) >= 0)
+        count++;
+    return count;
+}
+
 /**
  * As much of a name as fits: the package goes first, then the end.
  * @param {CanvasRenderingContext2D} pen
@@ -67,15 +83,13 @@ export function layOut(boxes, view) {
  * @param {number} room
  */
 function fitLabel(pen, name, room) {
-    if (name.length * 4 < room && pen.measureText(name).width <= room)
+    if (countFitting(pen, name, room) === name.length)
         return name;
-    let text = name.slice(packageLength(name)).slice(0, room / 3);
-    let width = pen.measureText(text).width;
-    while (width > room && text.length > 2) {
-        text = `${text.slice(0, Math.min(text.length - 2, text.length * room / width - 1))}…`;
-        width = pen.measureText(text).width;
-    }
-    return text.length > 2 || width <= room && !text.endsWith("…") ? text : "";
+    const short = name.slice(packageLength(name));
+    if (countFitting(pen, short, room) === short.length)
+        return short;
+    const count = countFitting(pen, short, room - 11);
+    return count > 2 ? `${short.slice(0, count)}…` : "";
 }
 
 /**
@@ -86,7 +100,7 @@ function fitLabel(pen, name, room) {
  */
 export function paint(pen, boxes, patches, zoomDepth) {
     const { model } = boxes, { matches } = model, scale = model.beforeScale();
-    const snap = (/** @type {number} */ x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
+    const density = devicePixelRatio, snap = (/** @type {number} */ x) => Math.round(x * density) / density;
     for (const { boxes: run, narrow, x, y, width, height } of patches) {
         const box = run[0], name = boxes.name(box);
         const match = narrow ? run.some((each) => boxes.holdsMatch(each) && !boxes.bottomUp || matches?.methods[each.method]) :
@@ -95,13 +109,15 @@ export function paint(pen, boxes, patches, zoomDepth) {
             pen.fillStyle = theme.match;
         else if (boxes.tree.before)
             pen.fillStyle = changeColour(box.after, box.before * scale);
+        else if (narrow)
+            pen.fillStyle = kindColour(model.kindOf(box.nodes[0]));
         else
             pen.fillStyle = box.parent ? kindColour(boxes.kind(box), name) : kindColour("thread");
         const faded = box.depth < zoomDepth || matches && !match;
         pen.globalAlpha = (narrow && !match ? 0.42 : 1) * (faded ? 0.45 : 1);
         const left = snap(x), span = snap(x + width) - left;
-        pen.fillRect(left, y, narrow ? Math.max(span, match ? 1 : width) : span - (span > 4 ? 1 : 0.5), height - 1);
-        if (narrow || width < 28)
+        pen.fillRect(left, y, narrow ? Math.max(span, match ? 1 : 0.3) : span - 1, height - 1);
+        if (narrow || width < 34)
             continue;
         pen.globalAlpha = faded ? 0.7 : 1;
         pen.fillStyle = theme.ink;

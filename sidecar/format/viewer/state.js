@@ -26,8 +26,12 @@ export function saveState(step) {
     for (const [key, value] of Object.entries(state))
         for (const item of [value].flat().filter(Boolean))
             fields.append(key, item);
-    if (String(fields) !== location.hash.slice(1))
-        history[step ? "pushState" : "replaceState"](null, "", `#${fields}`);
+    try {
+        if (String(fields) !== location.hash.slice(1))
+            history[step ? "pushState" : "replaceState"](null, "", `#${fields}`);
+    } catch {
+        // A sandboxed frame may not change its URL. The view still changes.
+    }
 }
 
 /**

@@ -126,7 +126,7 @@ export class Timeline {
         const [from, to] = this.drag?.range ?? this.model.range();
         if (to - from === buckets)
             return;
-        pen.fillStyle = theme.dark ? "#15181dbb" : "#ffffffbb";
+        pen.fillStyle = `${theme.paper}bb`;
         this.lanes.forEach(({ history }, i) => {
             if (history)
                 return;
