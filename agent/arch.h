@@ -61,5 +61,9 @@ void arch_guess_stub(const struct blob *blob, struct frame frame, const ucontext
 bool arch_guess_interpreted(const ucontext_t *context, uintptr_t entry, uintptr_t entry_end,
                             uintptr_t *ret_method, struct guesses *out);
 
+/* For interrupted native code with no unwind rule: moves to its caller if the code seems not to
+ * have touched the stack, as HotSpot's assembly routines do not. */
+bool arch_unwind_leaf(struct frame *frame, const struct wire_module *module);
+
 /* Moves a native frame to its caller. False if the rule does not say how. */
 bool arch_unwind_native(struct wire_unwind_row rule, struct frame *frame);

@@ -167,17 +167,27 @@ bool arch_outside_frame(const struct blob *blob, uintptr_t pc)
     return partial_frame(blob, pc, &pushed);
 }
 
-/* The slow paths of GC barriers save registers between `sub rsp, N` and `add rsp, N`. */
-static uintptr_t spilled_bytes(const struct blob *blob, uintptr_t pc)
+/* Slow paths, such as those of GC barriers, save registers between `sub rsp, N` and `add rsp, N`,
+ * sometimes nested. Looking back, each `sub` that no `add` has undone gives a guess. */
+static void guess_spilled(const struct blob *blob, struct frame frame, struct guesses *out)
 {
-    uint32_t bytes;
-    for (uintptr_t at = pc - 4; at > pc - SPILL_SEARCH_BYTES && at > blob->code_begin; at--) {
+    enum { MAX_NESTING = 4 };
+    uintptr_t body = code_entries(blob).verified + PROLOGUE_BYTES / 4;
+    int64_t spilled = 0, deepest = 0;
+    unsigned found = 0;
+    for (uintptr_t at = frame.pc - 4;
+         at > frame.pc - SPILL_SEARCH_BYTES && at > body && found < MAX_NESTING; at--) {
+        uint32_t bytes;
         if (rsp_change(at, ADD_RSP, &bytes))
-            break;
-        if (rsp_change(at, SUB_RSP, &bytes))
-            return bytes;
+            spilled -= bytes;
+        else if (rsp_change(at, SUB_RSP, &bytes))
+            spilled += bytes;
+        if (spilled > deepest) {
+            deepest = spilled;
+            found++;
+            guess_frame(out, arch_caller_at(frame.sp + (uintptr_t)spilled + blob->frame_bytes));
+        }
     }
-    return 0;
 }
 
 void arch_guess_compiled(const struct blob *blob, struct frame frame, bool after_call,
@@ -193,15 +203,9 @@ void arch_guess_compiled(const struct blob *blob, struct frame frame, bool after
         guess_return_at(out, frame.sp, frame.fp);
 
     struct frame whole = arch_caller_at(end);
-    uintptr_t spilled =
-        vm.spilling_barriers || !code_contains(whole.pc) ? spilled_bytes(blob, frame.pc) : 0;
-    bool is_prologue =
-        spilled + WORD == blob->frame_bytes || spilled + 2 * WORD == blob->frame_bytes;
-    if (spilled && !is_prologue)
-        guess_frame(out, arch_caller_at(end + spilled));
+    if (!code_contains(whole.pc) || (after_call && vm.spilling_barriers))
+        guess_spilled(blob, frame, out);
     guess_frame(out, whole);
-    if (spilled && is_prologue)
-        guess_frame(out, arch_caller_at(end + spilled));
     /* Moves between stack slots push a word; C1's subtype check pushes two. */
     guess_frame(out, arch_caller_at(end + WORD));
     guess_frame(out, arch_caller_at(end + 2 * WORD));
@@ -324,6 +328,17 @@ bool arch_guess_interpreted(const ucontext_t *context, uintptr_t entry, uintptr_
         return true;
     }
     return entry && guess_entering(context, entry, entry_end, ret_method, out);
+}
+
+bool arch_unwind_leaf(struct frame *frame, const struct wire_module *module)
+{
+    enum { ROUTINE_BYTES = 1024 };
+    uintptr_t top = peek(frame->sp);
+    bool from_own_module = module->row_count && top > module->start && top < module->end;
+    if (from_own_module ? !arch_follows_call(top) : frame->pc - call_target(top) > ROUTINE_BYTES)
+        return false;
+    *frame = (struct frame){top, frame->sp + WORD, frame->fp};
+    return true;
 }
 
 static uintptr_t saved_register(uintptr_t context, size_t number)

@@ -137,7 +137,9 @@ static bool near_stack_base(uintptr_t sp)
 
 static enum wire_end step_without_rule(struct walk *w)
 {
-    struct frame next;
+    struct frame next = w->frame;
+    if (w->arrival == BY_INTERRUPT && arch_unwind_leaf(&next, &w->module))
+        return move(w, next, BY_NATIVE_RETURN);
     if (read_anchor(w, &next)) {
         if (next.sp - w->frame.sp > WORD)
             emit(w, WIRE_FRAME_GAP, 0);
@@ -362,7 +364,7 @@ static enum wire_end follow_frames(struct walk *w)
     w->arrival = BY_INTERRUPT;
     w->at = (struct progress){0};
     w->fork_count = 0;
-    w->module.end = 0;
+    w->module = (struct wire_module){0};
     for (unsigned i = 0; i < MAX_STEPS; i++) {
         enum wire_end end = step(w);
         bool lost = end == WIRE_END_LOST_JAVA || end == WIRE_END_LOST_NATIVE;
