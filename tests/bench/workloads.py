@@ -96,5 +96,5 @@ WORKLOADS = {
     "javac": Workload("javac in a loop", metered("Javac")),
     "tomcat": Workload("Tomcat serving a JSP to 16 connections", tomcat, oldest_jdk=11),
     "deep": Workload("megamorphic stacks, 150 calls deep", metered("Megamorphic"), 0.5),
-    "classes": Workload("a quiet JVM with 25,000 classes", metered("ManyClasses"), 0.1),
+    "classes": Workload("a quiet JVM with 25,000 classes", metered("ManyClasses"), 0.5),
 }
