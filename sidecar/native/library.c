@@ -4,7 +4,6 @@
 
 #include "sidecar/base/index.h"
 #include "sidecar/native/debug_file.h"
-#include "sidecar/native/leaves.h"
 #include "sidecar/native/unwind.h"
 
 #define COPIES_MAX_BYTES (8 << 20) /* for all of a target's deleted libraries */
@@ -124,14 +123,9 @@ bool native_file_mark(const struct native_file *file, uint64_t *ret_address, uin
 int native_file_unwind(struct native_file *file, struct wire_unwind_row **ret_rows,
                        size_t *ret_count, struct error *err)
 {
-    if (!file->image || !image_is_intact(file->image)) {
-        *ret_rows = NULL;
-        *ret_count = 0;
-        return 0;
-    }
-    if (!unwind_compile(file->image, ret_rows, ret_count))
-        return error_memory(err);
-    if (strcmp(file->name, "libjvm.so") == 0)
-        leaves_add(&file->symbols, ret_rows, ret_count);
+    if (file->image && image_is_intact(file->image))
+        return unwind_compile(file->image, ret_rows, ret_count) ? 0 : error_memory(err);
+    *ret_rows = NULL;
+    *ret_count = 0;
     return 0;
 }

@@ -68,16 +68,6 @@ struct wire_unwind_row processor_row(const struct cfa_rules *rules)
     return row;
 }
 
-bool processor_is_jvm_leaf(const char *name)
-{
-    return strcmp(name, "SpinPause") == 0 || strncmp(name, "_Copy_", strlen("_Copy_")) == 0;
-}
-
-struct wire_unwind_row processor_leaf_row(uint32_t address)
-{
-    return (struct wire_unwind_row){address, WIRE_CFA_SP, .cfa_words = 1};
-}
-
 uint64_t processor_plt_slot(struct reader entry, uint64_t address)
 {
     const uint8_t *start = entry.at;

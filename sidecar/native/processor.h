@@ -21,9 +21,5 @@ bool processor_is_plt_expression(struct reader expression);
 /* The agent's form of these rules, without an address: WIRE_CFA_NONE if it has none. */
 struct wire_unwind_row processor_row(const struct cfa_rules *rules);
 
-/* Whether this function of libjvm is assembly that has no frame, and the rule for such code. */
-bool processor_is_jvm_leaf(const char *name);
-struct wire_unwind_row processor_leaf_row(uint32_t address);
-
 /* The address of the GOT slot through which the PLT entry at `address` jumps, or 0. */
 uint64_t processor_plt_slot(struct reader entry, uint64_t address);

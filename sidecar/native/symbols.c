@@ -43,16 +43,6 @@ static void index_names(const struct image *image, struct ranges *named)
     }
 }
 
-const struct ranges *symbols_index(struct symbols *symbols)
-{
-    if (!symbols->has_named) {
-        index_names(naming_image(symbols), &symbols->named);
-        ranges_sort(&symbols->named);
-        symbols->has_named = true;
-    }
-    return &symbols->named;
-}
-
 static const struct range *function_at(struct symbols *symbols, uint64_t address)
 {
     if (!symbols->has_functions)
@@ -70,13 +60,6 @@ static bool read_name(const struct image *image, const struct image_symbols *tab
     out[image_read(image, table->names, offset, out, SYMBOL_NAME_BYTES - sizeof PLT_SUFFIX)] = 0;
     out[strcspn(out, "@")] = 0;
     return out[0];
-}
-
-bool symbols_read_name(const struct symbols *symbols, const struct range *symbol,
-                       char out[static SYMBOL_NAME_BYTES])
-{
-    const struct image *image = naming_image(symbols);
-    return read_name(image, best_table(image), symbol->value, out);
 }
 
 /* The public alias is the plainest: malloc before __libc_malloc, free before cfree. */
@@ -106,8 +89,14 @@ static bool unsized_covers(struct symbols *symbols, const struct range *symbol, 
 static bool name_function(struct symbols *symbols, uint64_t address,
                           char out[static SYMBOL_NAME_BYTES])
 {
+    const struct image *image = naming_image(symbols);
+    if (!symbols->has_named) {
+        index_names(image, &symbols->named);
+        ranges_sort(&symbols->named);
+        symbols->has_named = true;
+    }
     const struct range *best = NULL;
-    size_t count = ranges_count_to(symbols_index(symbols), address);
+    size_t count = ranges_count_to(&symbols->named, address);
     for (size_t back = 1; back <= MIN(count, CANDIDATES_MAX); back++) {
         const struct range *symbol = &symbols->named.items[count - back];
         if (best && symbol->start != best->start)
@@ -115,7 +104,8 @@ static bool name_function(struct symbols *symbols, uint64_t address,
         char name[SYMBOL_NAME_BYTES];
         if ((symbol->size ? range_covers(symbol, address)
                           : unsized_covers(symbols, symbol, address)) &&
-            symbols_read_name(symbols, symbol, name) && (!best || is_plainer(name, out))) {
+            read_name(image, best_table(image), symbol->value, name) &&
+            (!best || is_plainer(name, out))) {
             best = symbol;
             memcpy(out, name, strlen(name) + 1);
         }

@@ -17,13 +17,6 @@ struct symbols {
 
 void symbols_done(struct symbols *symbols);
 
-/* Every function that has a symbol, sorted. */
-const struct ranges *symbols_index(struct symbols *symbols);
-
-/* Writes the name of one item of that index. False if it has none. */
-bool symbols_read_name(const struct symbols *symbols, const struct range *symbol,
-                       char out[static SYMBOL_NAME_BYTES]);
-
 /* Writes the name of the function or PLT entry that covers the address, if there is one. */
 bool symbols_name(struct symbols *symbols, uint64_t address, char out[static SYMBOL_NAME_BYTES]);
 

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "sidecar/native/leaves.h"
+#include "sidecar/native/symbols.h"
 #include "sidecar/native/unwind.h"
 
 #define auto_symbols auto_done(symbols_done) struct symbols
@@ -105,33 +105,6 @@ static void plt_names_match_objdump(void **state)
     }
 }
 
-static void libjvm_assembly_gets_a_leaf_rule(void **state)
-{
-    (void)state;
-    auto_image *image = open_image(LIBJVM);
-    auto_symbols symbols = {.image = image};
-    auto_free struct wire_unwind_row *plain = NULL, *rows = NULL;
-    size_t plain_count, count;
-    assert_true(unwind_compile(image, &plain, &plain_count) &&
-                unwind_compile(image, &rows, &count));
-    leaves_add(&symbols, &rows, &count);
-    for (size_t i = 1; i < count; i++)
-        assert_true(rows[i - 1].address < rows[i].address);
-    for (size_t i = 0; i < plain_count; i++)
-        if (plain[i].cfa != WIRE_CFA_NONE) {
-            struct wire_unwind_row row = row_at(rows, count, plain[i].address);
-            assert_memory_equal(&row, &plain[i], sizeof row);
-        }
-
-    auto_done(listing_done) struct listing listing =
-        list_with("nm", LIBJVM, "awk '$3 ~ /^(SpinPause|_Copy_)/ { print $1, 1, $3 }'");
-    assert_true(listing.count > 1);
-    for (size_t i = 0; i < listing.count; i++) {
-        struct wire_unwind_row row = row_at(rows, count, listing.items[i].start + 2);
-        assert_true(row.cfa == WIRE_CFA_SP && row.cfa_words == 1 && !row.fp_slot);
-    }
-}
-
 /* Uses every table of a damaged file. Returns whether it was accepted. */
 static bool survives(const struct buffer *bytes, size_t size)
 {
@@ -192,7 +165,6 @@ int main(void)
         cmocka_unit_test(libc_names_match_nm),
         cmocka_unit_test(libjvm_names_match_nm),
         cmocka_unit_test(plt_names_match_objdump),
-        cmocka_unit_test(libjvm_assembly_gets_a_leaf_rule),
         cmocka_unit_test(damaged_files_give_sorted_rows_and_bounded_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
