@@ -117,6 +117,12 @@ test("wall views hide idle workers, say how much, and keep real waits", async (t
     assert.match(await frameAt(page, 0.4, 0), /^all · 100.0% · 6 s/);
 });
 
+test("a long wait that is one sample is spread over its time", async (t) => {
+    const samples = [sample("sleep", 8000, { event: "wall", tid: 1, ms: 1000 }), sample("read", 50, { event: "wall", tid: 2, ms: 9500 })];
+    const page = await open(t, render({ summary: { intervals: { wall: 50 * MS } }, samples }), "range=7-10");
+    assert.deepEqual(await walk(page), { read: "50 ms", sleep: "2 s" });
+});
+
 test("the pod picker puts the hot replica first, and rates are for one replica", async (t) => {
     const page = await open(t, render({
         summary: { covered_ns: 30000 * MS },

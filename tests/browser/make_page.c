@@ -53,7 +53,8 @@ static struct profile *build(json_t *json)
     json_t *item;
     json_array_foreach(json_object_get(json, "samples"), i, item)
     {
-        struct thread thread = {.name = string_at(profile, item, "thread")};
+        struct thread thread = {string_at(profile, item, "thread"),
+                                (uint32_t)number_at(item, "tid")};
         struct sample sample = {
             .time_ns = start_ns + number_at(item, "ms") * NS_PER_MS,
             .weight = number_at(item, "weight"),

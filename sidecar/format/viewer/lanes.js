@@ -60,12 +60,15 @@ function addSeries(series, values, [first, last]) {
 function sampleLane(model) {
     const { meta, event, matches, profile: { rows }, selection: { rowNodes } } = model;
     const values = new Float64Array(meta.buckets), matched = values.slice();
-    for (let row = 0; row < rows.count; row++)
-        if (rowNodes[row] >= 0) {
-            values[rows.bucket[row]] += rows.weight[row] * event.scale;
-            if (matches?.inside[rowNodes[row]])
-                matched[rows.bucket[row]] += rows.weight[row] * event.scale;
+    for (let row = 0; row < rows.count; row++) {
+        if (rowNodes[row] < 0)
+            continue;
+        const { first, end } = model.extent(row, event), weight = rows.weight[row] * event.scale / (end - first);
+        for (let at = first; at < end; at++) {
+            values[at] += weight;
+            matched[at] += matches?.inside[rowNodes[row]] ? weight : 0;
         }
+    }
     const traces = [{ label: `${event.name} samples`, colour: theme.accent, values }];
     if (matches)
         traces.push({ label: "Matched", colour: "#c23bd6", values: matched });

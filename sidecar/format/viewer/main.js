@@ -31,7 +31,8 @@ function start(bytes) {
         showControls(model);
         if (selected || any("method", "compare", "theme"))
             showDetails(model);
-        timeline.rebuild();
+        if (selected || any("search", "theme"))
+            timeline.rebuild();
         if (view === "table")
             showTable(model);
         else if (selected || any("view", "order", "width", "compare"))

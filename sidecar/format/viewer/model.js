@@ -35,6 +35,20 @@ export class Model {
         return from >= 0 && to > from && buckets > 1 ? [from, Math.min(to, buckets)] : [0, buckets];
     }
 
+    /**
+     * The first bucket that a row covers, and the one after its last. One wall-clock sample may
+     * stand for the whole of a thread's long wait, which then runs on from its time.
+     * @param {number} row
+     * @param {import("./data.js").EventType} event
+     */
+    extent(row, event) {
+        const { meta, profile: { rows } } = this;
+        const length = event.name === "wall" && meta.threads[rows.thread[row]][1] ? rows.weight[row] * event.scale / meta.bucket_ns : 0;
+        const size = length > 2 ? Math.min(Math.round(length), meta.buckets) : 1;
+        const first = Math.min(rows.bucket[row], meta.buckets - size);
+        return { first, end: first + size };
+    }
+
     select() {
         const { meta, profile: { rows } } = this;
         const event = this.events.find(({ name }) => name === state.event) ?? this.events[0] ?? meta.events[0];
@@ -54,27 +68,29 @@ export class Model {
         for (let row = 0; row < rows.count; row++) {
             if (rows.event[row] !== eventId)
                 continue;
-            const weight = rows.weight[row] * event.scale, thread = rows.thread[row], source = rows.source[row];
-            const leaf = rows.node[row], inRange = rows.bucket[row] >= from && rows.bucket[row] < to;
+            const thread = rows.thread[row], source = rows.source[row], leaf = rows.node[row];
+            let weight = rows.weight[row] * event.scale;
+            whole += weight;
+            if (to - from < meta.buckets) {
+                const { first, end } = this.extent(row, event);
+                weight *= Math.max(0, Math.min(end, to) - Math.max(first, from)) / (end - first);
+            }
             const doing = rows.state[row], picked = threads[thread] && sources[source] && states[doing];
             const isIdle = idle && (idle[leaf] & idleBits[doing]) === idleBits[doing];
-            whole += weight;
-            if (picked && inRange) {
+            if (picked) {
                 chosen += weight;
                 idleWeight += isIdle ? weight : 0;
             }
             const node = target ? target[leaf] : leaf;
             if (node < 0 || isIdle && !state.idle)
                 continue;
-            if (picked)
-                rowNodes[row] = node;
-            if (!inRange)
-                continue;
             byThread[thread] += sources[source] && states[doing] ? weight : 0;
             bySource[source] += threads[thread] && states[doing] ? weight : 0;
             byState[doing] += threads[thread] && sources[source] ? weight : 0;
-            if (picked)
+            if (picked) {
+                rowNodes[row] = node;
                 (selfBefore && source ? selfBefore : self)[node] += weight;
+            }
         }
         const tree = weighTree(shape, self, selfBefore);
         return { event, tree, rowNodes, byThread, bySource, byState, whole, chosen, idleWeight };

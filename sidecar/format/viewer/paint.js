@@ -6,6 +6,7 @@ import { packageLength } from "./words.js";
 export const ROW = 18;
 // Neighbours narrower than this are drawn together, as a faint column as tall as their stacks.
 const NARROW = 3;
+const ELLIPSIS = 12;
 
 /**
  * @typedef {import("./boxes.js").Box} Box
@@ -77,7 +78,7 @@ function countFitting(pen, text, room) {
 }
 
 /**
- * As much of a name as fits: the package goes first, then the end.
+ * As much of a name as fits: the package goes first, then the class, then the end.
  * @param {CanvasRenderingContext2D} pen
  * @param {string} name
  * @param {number} room
@@ -88,8 +89,13 @@ function fitLabel(pen, name, room) {
     const short = name.slice(packageLength(name));
     if (countFitting(pen, short, room) === short.length)
         return short;
-    const count = countFitting(pen, short, room - 11);
-    return count > 2 ? `${short.slice(0, count)}…` : "";
+    const [, owner, method = short] = /^([A-Z].*)(?:\.|::)([a-zA-Z_<~][\w$<>]*)$/.exec(short) ?? [];
+    if (countFitting(pen, method, room) < method.length) {
+        const count = countFitting(pen, method, room - ELLIPSIS);
+        return count > 2 ? `${method.slice(0, count)}…` : "";
+    }
+    const kept = countFitting(pen, method + owner, room - ELLIPSIS) - method.length;
+    return kept > 2 ? `${owner.slice(0, kept)}…${method}` : method;
 }
 
 /**
