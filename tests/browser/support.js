@@ -61,7 +61,7 @@ export async function open(test, file, fragment = "") {
     });
     await page.goto(`file://${file}#${fragment}`);
     if (file.endsWith(".html"))
-        await page.waitForFunction(() => !document.body.textContent.startsWith("Loading"));
+        await page.waitForFunction(() => document.getElementById("legend") ?? document.body.textContent.includes("damaged"));
     return Object.assign(page, { problems });
 }
 
