@@ -162,11 +162,9 @@ static void take_own_sample(struct jfr_events *events, const struct jfr_record *
     sample.objects = (uint32_t)event->values[SLOT_SIZE];
     if (event->values[SLOT_STATE])
         sample.state = (uint8_t)thread_state_named(text_of(events, event, SLOT_STATE));
-    if (event->values[SLOT_DETAIL]) {
-        text = text_of(events, event, SLOT_DETAIL);
+    if (event->values[SLOT_DETAIL])
         sample.source =
-            profile_add_source(events->profile, profile_add_text(events->profile, text));
-    }
+            profile_add_source(events->profile, jfr_string(&events->stacks, event, SLOT_DETAIL));
     add_sample(events, sample);
 }
 

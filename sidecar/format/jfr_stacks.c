@@ -50,8 +50,7 @@ static uint32_t add_text(struct jfr_stacks *stacks)
     return profile_add_string(stacks->profile, (const char *)stacks->text.data, stacks->text.size);
 }
 
-static uint32_t add_field(struct jfr_stacks *stacks, const struct jfr_record *record,
-                          enum jfr_slot slot)
+uint32_t jfr_string(struct jfr_stacks *stacks, const struct jfr_record *record, enum jfr_slot slot)
 {
     jfr_text(stacks, record, slot);
     return add_text(stacks);
@@ -97,7 +96,7 @@ static struct frame read_method(struct jfr_stacks *stacks, struct jfr_constant *
     const char *descriptor = jfr_text(stacks, &method, SLOT_DETAIL);
     if (strcmp(descriptor, JFR_NO_DESCRIPTOR) != 0 && strcmp(descriptor, "(Lk;)L;") != 0)
         frame.signature = add_text(stacks);
-    frame.file = add_field(stacks, &class, frame_is_java(frame.kind) ? SLOT_DETAIL : SLOT_NAME);
+    frame.file = jfr_string(stacks, &class, frame_is_java(frame.kind) ? SLOT_DETAIL : SLOT_NAME);
     stacks->text.size = 0;
     if (frame_is_java(frame.kind))
         jfr_add_field_text(chunk, &class, SLOT_NAME, &stacks->text);
@@ -218,7 +217,7 @@ static uint32_t add_stack(struct jfr_stacks *stacks, struct jfr_constant *consta
         return 0;
     size_t depth = read_stack(stacks, constant);
     struct frame leaf = {.name =
-                             event->values[SLOT_CLASS] ? add_field(stacks, event, SLOT_CLASS) : 0,
+                             event->values[SLOT_CLASS] ? jfr_string(stacks, event, SLOT_CLASS) : 0,
                          .kind = FRAME_CLASS};
     if (leaf.name)
         stacks->path[depth++] = profile_add_frame(stacks->profile, leaf);
@@ -251,8 +250,8 @@ static uint32_t add_thread(struct jfr_stacks *stacks, const struct jfr_constant 
 {
     struct jfr_record record;
     jfr_open(stacks->chunk, constant, &record);
-    uint32_t name = add_field(stacks, &record, SLOT_NAME);
-    struct thread thread = {name ?: add_field(stacks, &record, SLOT_DETAIL),
+    uint32_t name = jfr_string(stacks, &record, SLOT_NAME);
+    struct thread thread = {name ?: jfr_string(stacks, &record, SLOT_DETAIL),
                             (uint32_t)record.values[SLOT_ID]};
     return profile_add_thread(stacks->profile, thread);
 }

@@ -27,6 +27,9 @@ static inline bool jfr_is_from_profiler(const struct jfr_chunk *chunk)
 const char *jfr_text(struct jfr_stacks *stacks, const struct jfr_record *record,
                      enum jfr_slot slot);
 
+/* The same as a string in the profile. */
+uint32_t jfr_string(struct jfr_stacks *stacks, const struct jfr_record *record, enum jfr_slot slot);
+
 /* Sets the sample's thread and stack, with the event's class as the leaf, and marks it broken if
  * the recorder cut the stack or had none. */
 void jfr_locate(struct jfr_stacks *stacks, const struct jfr_record *event, struct sample *sample);
