@@ -171,7 +171,9 @@ bool arch_outside_frame(const struct blob *blob, uintptr_t pc)
  * sometimes nested. Looking back, each `sub` that no `add` has undone gives a guess. */
 static void guess_spilled(const struct blob *blob, struct frame frame, struct guesses *out)
 {
-    enum { MAX_NESTING = 4 };
+    enum {
+        MAX_NESTING = 4
+    };
     uintptr_t body = code_entries(blob).verified + PROLOGUE_BYTES / 4;
     int64_t spilled = 0, deepest = 0;
     unsigned found = 0;
@@ -332,7 +334,9 @@ bool arch_guess_interpreted(const ucontext_t *context, uintptr_t entry, uintptr_
 
 bool arch_unwind_leaf(struct frame *frame, const struct wire_module *module)
 {
-    enum { ROUTINE_BYTES = 1024 };
+    enum {
+        ROUTINE_BYTES = 1024
+    };
     uintptr_t top = peek(frame->sp);
     bool from_own_module = module->row_count && top > module->start && top < module->end;
     if (from_own_module ? !arch_follows_call(top) : frame->pc - call_target(top) > ROUTINE_BYTES)

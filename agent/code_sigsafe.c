@@ -1,5 +1,7 @@
 #include "agent/code.h"
 
+#include "agent/search.h"
+
 /* JDK 11 to 21 keep addresses in fields where 8 and 25 keep offsets from the blob. */
 static uintptr_t place(uintptr_t blob, uint32_t field)
 {
@@ -111,24 +113,12 @@ bool code_is_wrapper(const struct blob *blob)
 
 struct debug_point code_debug_point(const struct blob *blob, uintptr_t pc)
 {
-    enum {
-        FAN_OUT = 8
-    };
     uint32_t begin = peek32(blob->start + vm.nmethod.pcs);
     uint32_t end = peek32(blob->start + vm.nmethod.pcs_end);
     uintptr_t table = debug_data(blob->start) + begin, stride = vm.pc_desc.size;
-    uintptr_t count = end > begin ? (end - begin) / stride : 0, low = 0, high = count;
-    int32_t wanted = (int32_t)(pc - blob->code_begin);
-
-    /* The table is cold. Probing several places a round lets their cache misses overlap. */
-    while (low < high) {
-        uintptr_t step = (high - low + FAN_OUT - 1) / FAN_OUT, below = 0;
-        for (uintptr_t i = low + step - 1; i < high; i += step)
-            below += (int32_t)peek32(table + i * stride + vm.pc_desc.pc) < wanted;
-        low += below * step;
-        if (low + step - 1 < high)
-            high = low + step - 1;
-    }
+    uintptr_t count = end > begin ? (end - begin) / stride : 0;
+    uintptr_t low =
+        search_below(table + vm.pc_desc.pc, stride, count, (int32_t)(pc - blob->code_begin));
     /* The table ends in sentinels, which have no scope. */
     uint32_t scope = low < count ? peek32(table + low * stride + vm.pc_desc.scope) : 0;
     if (!scope)

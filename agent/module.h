@@ -2,11 +2,13 @@
  * hold anything: a wrong entry breaks a stack, and nothing else. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "agent/wire.h"
+#include "agent/arch.h"
 
 /* Copies out the module that holds `pc`, if it is still the one that the sidecar saw. */
 bool module_find(uintptr_t pc, struct wire_module *ret_module);
 
-struct wire_unwind_row module_rule(const struct wire_module *module, uintptr_t pc);
+/* Only the rules for return addresses are cached: an interrupted address seldom comes again. */
+struct wire_unwind_row module_rule(const struct wire_module *module, uintptr_t pc, bool is_return);
+
+/* Starts fetching the rules of the callers that the frame pointers lead to, as in libjvm. */
+void module_scout(const struct wire_module *module, struct frame frame);

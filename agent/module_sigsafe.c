@@ -1,6 +1,6 @@
 #include "agent/module.h"
 
-#include "agent/arch.h"
+#include "agent/search.h"
 #include "agent/session.h"
 
 bool module_find(uintptr_t pc, struct wire_module *ret_module)
@@ -9,6 +9,9 @@ bool module_find(uintptr_t pc, struct wire_module *ret_module)
     const volatile struct wire_module_list *list =
         &shared->lists[__atomic_load_n(&shared->active_list, __ATOMIC_ACQUIRE) % 2];
     uint32_t low = 0, high = list->count % (WIRE_MAX_MODULES + 1);
+    /* A JVM has some twenty modules: fetch them together rather than probe by probe. */
+    for (uint32_t i = 0; i < high && i < 32; i++)
+        __builtin_prefetch((const void *)&list->modules[i]);
     while (low < high) {
         uint32_t middle = (low + high) / 2;
         if (pc < list->modules[middle].start) {
@@ -33,29 +36,46 @@ static struct wire_unwind_row search(const struct wire_module *module, uint32_t 
     if (module->first_row > WIRE_MAX_ROWS || module->row_count > WIRE_MAX_ROWS - module->first_row)
         return (struct wire_unwind_row){0};
     rows += module->first_row;
-    uint32_t low = 0, high = module->row_count;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (rows[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uintptr_t low = search_below((uintptr_t)&rows->address, sizeof *rows, module->row_count,
+                                 (int32_t)(address + 1));
     return low ? rows[low - 1] : (struct wire_unwind_row){0};
 }
 
-struct wire_unwind_row module_rule(const struct wire_module *module, uintptr_t pc)
+static struct cache rule_cache(void)
 {
-    struct cache cache = {session.caches->rules, RULE_CACHE_BITS, UINT64_MAX};
-    uint32_t address = (uint32_t)(pc - module->bias);
-    uint64_t key = (uint64_t)module->file << 32 | address;
+    return (struct cache){session.caches->rules, RULE_CACHE_BITS, UINT64_MAX};
+}
+
+static uint64_t rule_key(const struct wire_module *module, uintptr_t pc)
+{
+    return (uint64_t)module->file << 32 | (uint32_t)(pc - module->bias);
+}
+
+void module_scout(const struct wire_module *module, struct frame frame)
+{
+    enum {
+        MAX_FRAMES = 32,
+        MAX_STEP_BYTES = 64 << 10
+    };
+    for (unsigned i = 0; i < MAX_FRAMES && frame.fp - frame.sp < MAX_STEP_BYTES; i++) {
+        frame = arch_caller_by_fp(frame.fp);
+        if (frame.pc < module->start || frame.pc >= module->end)
+            break;
+        __builtin_prefetch(cache_ways(rule_cache(), rule_key(module, frame.pc - 1)));
+    }
+}
+
+struct wire_unwind_row module_rule(const struct wire_module *module, uintptr_t pc, bool is_return)
+{
+    uint64_t key = rule_key(module, pc);
     union {
         uint64_t word;
         struct wire_unwind_row row;
-    } rule = {cache_get(cache, key).value};
+    } rule = {is_return ? cache_get(rule_cache(), key).value : 0};
     if (!rule.word) {
-        rule.row = search(module, address);
-        cache_put(cache, key, rule.word);
+        rule.row = search(module, (uint32_t)key);
+        if (is_return)
+            cache_put(rule_cache(), key, rule.word);
     }
     return rule.row;
 }

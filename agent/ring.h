@@ -11,6 +11,9 @@ struct ring_slot {
     uint32_t payload_bytes;
 };
 
+/* Starts fetching what ring_reserve will need. */
+void ring_prefetch(void);
+
 /* False if the ring is full. The sidecar reads nothing past a slot until it is committed. */
 bool ring_reserve(uint32_t payload_bytes, struct ring_slot *ret_slot);
 void ring_commit(const struct ring_slot *slot, enum wire_record_type type);

@@ -29,6 +29,12 @@ void ring_wake(enum wire_wake why)
         send(session.socket, &wake, sizeof wake, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+void ring_prefetch(void)
+{
+    __builtin_prefetch(&session.shared->head, 1);
+    __builtin_prefetch(&session.shared->tail);
+}
+
 bool ring_reserve(uint32_t payload_bytes, struct ring_slot *ret_slot)
 {
     enum {

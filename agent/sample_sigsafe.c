@@ -40,6 +40,8 @@ static bool has_stack_room(const ucontext_t *context)
 static bool take_sample(struct walk *walk, const ucontext_t *context, uint32_t slot,
                         uint64_t weight_ns, uint64_t start_ns)
 {
+    __builtin_prefetch(&threads[slot]);
+    ring_prefetch();
     allow_faults(context);
     enum wire_end end = walk_interrupted(walk, context);
     struct ring_slot record;

@@ -44,6 +44,7 @@ struct walk {
     struct progress at;
     bool careful;              /* check cache hits as they come, not afterwards */
     bool out_of_room;          /* a definition did not fit, so the sample is lost */
+    uintptr_t scouted;         /* the stack below this has been searched for return addresses */
     struct wire_module module; /* of the last native frame */
     unsigned fork_count;
     struct fork forks[WALK_MAX_FORKS];

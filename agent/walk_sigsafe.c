@@ -178,7 +178,9 @@ static enum wire_end step_native(struct walk *w)
     }
 
     emit_pair(w, WIRE_FRAME_NATIVE, w->module.file, (uint32_t)(pc - w->module.bias));
-    struct wire_unwind_row rule = module_rule(&w->module, pc);
+    if (interrupted)
+        module_scout(&w->module, w->frame);
+    struct wire_unwind_row rule = module_rule(&w->module, pc, !interrupted);
     if (rule.cfa == WIRE_CFA_ROOT)
         return WIRE_END_ROOT;
     if (!arch_unwind_native(rule, &w->frame))
@@ -305,6 +307,28 @@ static enum wire_end step_stub(struct walk *w, const struct blob *blob)
     return WIRE_END_LOST_JAVA;
 }
 
+/* Each frame's size comes from the cache, so the walk would wait for one cache miss after another.
+ * Instead, whatever looks like a return address in the rest of this page is fetched at once. */
+static void scout(struct walk *w, uintptr_t sp)
+{
+    enum {
+        PAGE_BYTES = 4096,
+        BATCH = 64
+    };
+    const struct range code = vm.code;
+    w->scouted = (sp | (PAGE_BYTES - 1)) + 1;
+    while (sp < w->scouted) {
+        uintptr_t found[BATCH + 1];
+        unsigned count = 0;
+        for (unsigned i = 0; i < BATCH && sp < w->scouted; i++, sp += WORD) {
+            found[count] = peek(sp);
+            count += range_has(code, found[count]);
+        }
+        while (count)
+            __builtin_prefetch(cache_ways(site_cache(), found[--count] - code.begin));
+    }
+}
+
 /* The fast path: a run of compiled frames whose return addresses are in the cache. */
 static bool step_cached(struct walk *w)
 {
@@ -313,6 +337,9 @@ static bool step_cached(struct walk *w)
     uint32_t *words = w->words + w->at.words;
     struct cache_entry *hits = w->hits + w->at.hits;
     for (; count < room && code_contains(frame.pc) && !code_in_interpreter(frame.pc); count++) {
+        /* The return address was just read from there, so the page is mapped. */
+        if (frame.sp - WORD >= w->scouted)
+            scout(w, frame.sp - WORD);
         struct cache_entry entry = site_find(frame.pc);
         union site_value site = {.word = entry.value};
         if (!site.frame_words || (w->careful && !site_holds(entry)))
@@ -364,6 +391,7 @@ static enum wire_end follow_frames(struct walk *w)
     w->arrival = BY_INTERRUPT;
     w->at = (struct progress){0};
     w->fork_count = 0;
+    w->scouted = 0;
     w->module = (struct wire_module){0};
     for (unsigned i = 0; i < MAX_STEPS; i++) {
         enum wire_end end = step(w);
