@@ -5,6 +5,7 @@
 #include "cmd/command.h"
 #include "sidecar/base/file.h"
 #include "sidecar/base/log.h"
+#include "sidecar/service/seccomp.h"
 
 enum {
     MAX_GROUPS = 16
@@ -47,6 +48,12 @@ static int check_operands(const struct command *command, const struct text_list 
     return status;
 }
 
+static int confine(const struct command *command, const char *args, struct error *err)
+{
+    const struct common_options *common = (const void *)(args + command->args_bytes);
+    return common->no_seccomp ? 0 : seccomp_confine(err);
+}
+
 static int run(const struct command *command, int argc, char **argv, struct error *err)
 {
     /* The common options follow the command's own, in one block. */
@@ -64,6 +71,8 @@ static int run(const struct command *command, int argc, char **argv, struct erro
 
     if (status > 0)
         status = print_help(command, err);
+    else if ((status == 0 || command->misconfigured) && confine(command, args, err) < 0)
+        status = error_status(err);
     else if (status == 0)
         status = command->run(args, &operands, err);
     else if (command->misconfigured)
