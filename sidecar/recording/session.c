@@ -6,10 +6,12 @@
 
 #include "sidecar/base/clock.h"
 #include "sidecar/base/log.h"
+#include "sidecar/recording/counter.h"
 #include "sidecar/recording/link.h"
+#include "sidecar/recording/vitals.h"
 #include "sidecar/recording/window.h"
 
-#define CONTAINER_READ_NS (900 * NS_PER_MS)
+#define VITALS_READ_NS (900 * NS_PER_MS)
 #define MAX_DROPPED_NS (3600 * NS_PER_S) /* in one drain: more is not to be believed */
 
 struct session {
@@ -19,15 +21,15 @@ struct session {
     struct shared shared;
     struct libraries libraries;
     struct definitions definitions;
+    struct vitals *vitals;
     struct window *windows;
     struct session_totals totals;
     bool epoch_requested, warned_of_timers;
 
     /* As of the last drain. */
-    uint64_t drained_ns, container_read_ns; /* Unix time */
+    uint64_t drained_ns, vitals_read_ns; /* Unix time */
     clockid_t cpu_clock;
     uint64_t cpu_ns, dropped, dropped_ns;
-    struct target_usage usage;
 
     struct walked walked;
 };
@@ -40,30 +42,19 @@ void session_free(struct session *session)
     libraries_done(&session->libraries);
     definitions_done(&session->definitions);
     shared_done(&session->shared);
+    vitals_free(session->vitals);
     free(session);
 }
 
-/* Counters in the target only rise, unless it lies or has gone. */
-static uint64_t advance(uint64_t *known, uint64_t now)
+static void read_vitals(struct session *session, struct window_span *span)
 {
-    uint64_t step = now > *known ? now - *known : 0;
-    *known += step;
-    return step;
+    vitals_read(session->vitals, span->values);
+    span->has_vitals = true;
+    session->vitals_read_ns = span->end_ns;
 }
 
-static void read_container(struct session *session, struct window_span *span)
+static void spread(struct session *session, const struct window_span *span)
 {
-    const struct target_usage *usage = target_usage(session->target);
-    span->throttled_ns = advance(&session->usage.throttled_ns, usage->throttled_ns);
-    session->usage.working_set_bytes = usage->working_set_bytes;
-    session->usage.memory_limit_bytes = usage->memory_limit_bytes;
-    session->container_read_ns = span->end_ns;
-}
-
-static void spread(struct session *session, struct window_span *span)
-{
-    span->memory_bytes = session->usage.working_set_bytes;
-    span->memory_limit_bytes = session->usage.memory_limit_bytes;
     for (struct window *window = session->windows; window; window = window->next)
         window_add_span(window, span);
 }
@@ -76,6 +67,9 @@ int session_open(struct target *target, const char *owner, struct session **ret_
         return error_memory(err);
     session->target = target;
     session->socket = session->shared.fd = -1;
+    session->vitals = vitals_new(target);
+    if (!session->vitals)
+        return error_memory(err);
     if (link_open(target, &session->socket, err) < 0 ||
         shared_init(&session->shared, shared_ring_bytes((unsigned)get_nprocs()), err) < 0 ||
         libraries_init(&session->libraries, target, &session->shared, err) < 0)
@@ -161,8 +155,9 @@ static void take_records(struct session *session, struct window_span *span)
 static void take_counters(struct session *session, struct window_span *span)
 {
     const struct shared *shared = &session->shared;
-    uint64_t dropped = advance(&session->dropped, shared_counter(shared, WIRE_DROPPED));
-    uint64_t dropped_ns = advance(&session->dropped_ns, shared_counter(shared, WIRE_DROPPED_NS));
+    uint64_t dropped = counter_advance(&session->dropped, shared_counter(shared, WIRE_DROPPED));
+    uint64_t dropped_ns =
+        counter_advance(&session->dropped_ns, shared_counter(shared, WIRE_DROPPED_NS));
     span->dropped += MIN(dropped, UINT32_MAX);
     span->dropped_ns = MIN(dropped_ns, MAX_DROPPED_NS);
     session->totals.dropped += span->dropped;
@@ -182,26 +177,27 @@ void session_drain(struct session *session)
         session->ended = "the JVM exited";
     struct window_span span = {
         .end_ns = MAX(clock_real_ns(), session->drained_ns + 1),
-        .cpu_ns = advance(&session->cpu_ns, clock_read_ns(session->cpu_clock)),
+        .values[SERIES_CPU_NS] =
+            counter_advance(&session->cpu_ns, clock_read_ns(session->cpu_clock)),
     };
     if (!shared_begin(&session->shared))
         session->ended = "the memory shared with the JVM was overwritten";
     take_records(session, &span);
     take_counters(session, &span);
-    if (session->ended || span.end_ns - session->container_read_ns >= CONTAINER_READ_NS)
-        read_container(session, &span);
+    if (session->ended || span.end_ns - session->vitals_read_ns >= VITALS_READ_NS)
+        read_vitals(session, &span);
     spread(session, &span);
     session->drained_ns = span.end_ns;
     if (session->ended)
         closep(&session->socket);
 }
 
-/* The container is not read at every drain, so catch up before a window opens or closes. */
+/* Vitals are not read at every drain, so catch up before a window opens or closes. */
 static void settle(struct session *session)
 {
     struct window_span span = {.end_ns = session->drained_ns};
-    if (session->container_read_ns != span.end_ns) {
-        read_container(session, &span);
+    if (session->vitals_read_ns != span.end_ns) {
+        read_vitals(session, &span);
         spread(session, &span);
     }
 }

@@ -3,7 +3,7 @@
 #include "sidecar/base/clock.h"
 #include "sidecar/profile/summary.h"
 
-#define POINT_NS (900 * NS_PER_MS)
+#define MIN_POINT_NS (500 * NS_PER_MS)
 
 struct window *window_new(const struct definitions *definitions, const struct libraries *libraries,
                           const uint64_t interval[static EVENT_KINDS], size_t limit_bytes,
@@ -65,37 +65,36 @@ void window_add_sample(struct window *window, const struct walked *walked)
 
 static void plot(struct window *window)
 {
-    const struct window_span *span = &window->unplotted;
-    const uint64_t values[SERIES_KINDS] = {
-        [SERIES_CPU_NS] = span->cpu_ns,
-        [SERIES_THROTTLED_NS] = span->throttled_ns,
-        [SERIES_MEMORY_BYTES] = span->memory_bytes,
-        [SERIES_MEMORY_LIMIT_BYTES] = span->memory_limit_bytes,
-    };
+    struct window_span *span = &window->unplotted;
     uint64_t duration_ns = span->end_ns - window->point_start_ns;
-    for (uint32_t series = 0; series < SERIES_KINDS && duration_ns; series++)
-        if (values[series] || series == SERIES_CPU_NS)
-            profile_add_point(window->namer.profile,
-                              (struct point){span->end_ns, duration_ns, values[series], series});
+    for (enum series series = 0; series < SERIES_KINDS; series++) {
+        if (span->values[series] || (series == SERIES_CPU_NS && duration_ns))
+            profile_add_point(window->namer.profile, (struct point){span->end_ns, duration_ns,
+                                                                    span->values[series], series});
+        span->values[series] = 0;
+    }
     window->point_start_ns = span->end_ns;
-    window->unplotted.cpu_ns = window->unplotted.throttled_ns = 0;
 }
 
 void window_add_span(struct window *window, const struct window_span *span)
 {
     struct summary *summary = profile_summary(window->namer.profile);
     summary->duration_ns = span->end_ns - summary->start_ns;
-    summary->cpu_ns_kernel += span->cpu_ns;
-    summary->throttled_ns += span->throttled_ns;
+    summary->cpu_ns_kernel += span->values[SERIES_CPU_NS];
+    summary->throttled_ns += span->values[SERIES_THROTTLED_NS];
     if (summary->interval[EVENT_CPU])
         add_dropped(window->namer.profile, span->end_ns - 1, span->dropped, span->dropped_ns);
 
-    struct window_span before = window->unplotted;
-    window->unplotted = *span;
-    window->unplotted.cpu_ns += before.cpu_ns;
-    window->unplotted.throttled_ns += before.throttled_ns;
-    if (span->end_ns - window->point_start_ns >= POINT_NS)
+    /* A point ends where the vitals were read, so that all its series cover the same time. */
+    if (window->is_due && span->end_ns > window->unplotted.end_ns)
         plot(window);
+    window->unplotted.end_ns = span->end_ns;
+    window->is_due = span->has_vitals && span->end_ns - window->point_start_ns >= MIN_POINT_NS;
+    for (enum series series = 0; series < SERIES_KINDS; series++) {
+        uint64_t *value = &window->unplotted.values[series];
+        if (span->values[series])
+            *value = span->values[series] + (series_is_level(series) ? 0 : *value);
+    }
 }
 
 struct profile *window_finish(struct window *window)

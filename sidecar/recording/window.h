@@ -7,8 +7,9 @@
 /* What happened between two drains, besides samples. */
 struct window_span {
     uint64_t end_ns; /* Unix time */
-    uint64_t cpu_ns, throttled_ns, dropped, dropped_ns;
-    uint64_t memory_bytes, memory_limit_bytes; /* at the end */
+    uint64_t dropped, dropped_ns;
+    bool has_vitals;
+    uint64_t values[SERIES_KINDS]; /* amounts, and levels at the end; 0 if not read */
 };
 
 struct window {
@@ -16,6 +17,7 @@ struct window {
     struct namer namer;
     uint64_t point_start_ns;
     struct window_span unplotted; /* since point_start_ns */
+    bool is_due;
 };
 
 /* Takes `identity`. NULL if out of memory. */

@@ -147,7 +147,8 @@ def test_threads_have_their_whole_java_names(jdk, start_jvm):
 
 
 def test_deep_stacks_are_whole_up_to_the_limit(jdk, start_jvm):
-    result = capture(start_jvm("Recursion", 2000, jdk=jdk), 0.5, "-i", "1ms")
+    jvm = start_jvm("Recursion", 2000, jdk=jdk, flags=["-XX:CompileCommand=dontinline,Spin::burn"])
+    result = capture(jvm, 0.5, "-i", "1ms")
     burning = [stack for stack in result.stacks if stack[-1] == "Spin.burn"]
     assert burning
     assert all(s == ("Recursion.main", *["Recursion.dive"] * 2000, "Spin.burn") for s in burning)
