@@ -13,6 +13,7 @@ enum {
     MAX_LINE_MIB = 64,
     MAX_TITLE_LINES = 5,
     MAX_WARNINGS = 5,
+    MAX_UNMERGED_LINES = 1 << 18,
 };
 
 /* A frame as it is written. */
@@ -364,6 +365,7 @@ int collapsed_read(struct input *in, struct profile *profile, struct error *err)
     if (!parser.path || !parser.ends)
         return error_memory(err);
     profile_summary(profile)->unitless = true;
+    profile_limit_samples(profile, MAX_UNMERGED_LINES);
     if ((is_utf16(in->data, in->size) ? parse_utf16(&parser, in, err)
                                       : parse_lines(&parser, in, err)) < 0)
         return error_status(err);

@@ -37,3 +37,11 @@ void jfr_events_add(struct jfr_events *events, const struct jfr_type *type, stru
 
 void jfr_events_end_chunk(struct jfr_events *events);
 void jfr_events_end_file(struct jfr_events *events, bool whole);
+
+/* Shared by the files that implement the above. */
+uint64_t jfr_span_ns(const struct jfr_events *events, uint64_t ticks);
+uint64_t jfr_time_ns(const struct jfr_events *events, const struct jfr_record *event);
+struct sample jfr_sample_of(struct jfr_events *events, const struct jfr_record *event,
+                            enum event kind, uint64_t weight);
+void jfr_add_sample(struct jfr_events *events, struct sample sample);
+void jfr_add_foreign_event(struct jfr_events *events, const struct jfr_record *event);

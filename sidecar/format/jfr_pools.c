@@ -18,6 +18,7 @@ struct pools {
     const struct profile *profile;
     struct intern symbols, packages, classes, methods;
     struct encoded_frame *frames;
+    struct buffer text, scratch;
     bool failed;
 };
 
@@ -28,6 +29,8 @@ static void pools_done(struct pools *pools)
     intern_done(&pools->classes);
     intern_done(&pools->methods);
     free(pools->frames);
+    buffer_done(&pools->text);
+    buffer_done(&pools->scratch);
 }
 
 void jfr_keys_done(struct jfr_keys *keys)
@@ -71,22 +74,30 @@ static uint32_t class_key(struct pools *pools, const char *name, size_t size, ui
     return key_of(pools, &pools->classes, fields, sizeof fields);
 }
 
-/* A native function's class is its library. */
+/* A native function's class is its library. Other tools do not demangle, so its name is written
+ * readably, and the symbol goes where a Java class has its source file. */
 static uint32_t method_key(struct pools *pools, struct frame frame)
 {
     size_t size, owner_size;
     const char *name = profile_string(pools->profile, frame.name, &size);
     const char *owner = profile_string(pools->profile, frame.file, &owner_size);
     bool is_java = frame_is_java(frame.kind);
+    uint32_t origin = is_java ? frame.file : 0;
     if (is_java) {
         const char *dot = memrchr(name, '.', size);
         owner = name;
         owner_size = dot ? (size_t)(dot - name) : 0;
         name += owner_size ? owner_size + 1 : 0;
         size -= (size_t)(name - owner);
+    } else if (name_is_mangled(name)) {
+        origin = frame.name;
+        pools->text.size = 0;
+        name_add(&pools->text, pools->profile, frame, &(struct name_style){0}, &pools->scratch);
+        name = buffer_text(&pools->text);
+        size = strlen(name);
     }
-    uint32_t fields[5] = {class_key(pools, owner, owner_size, is_java ? frame.file : 0,
-                                    jfr_frame_kinds[frame.kind].class_mark)};
+    uint32_t fields[5] = {
+        class_key(pools, owner, owner_size, origin, jfr_frame_kinds[frame.kind].class_mark)};
     fields[1] = key_of(pools, &pools->symbols, name, size);
     fields[2] = string_key(pools, frame.signature) ?: text_key(pools, JFR_NO_DESCRIPTOR);
     fields[3] = is_java ? 0 : 0x100; /* ACC_NATIVE */

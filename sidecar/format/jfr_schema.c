@@ -52,7 +52,7 @@ static const struct type types[TYPE_END] = {
     [TYPE_CLASS] = {"java.lang.Class", "Java Class", {
         {"classLoader", "Class Loader", TYPE_LOADER}, {"name", "Name", TYPE_SYMBOL},
         {"package", "Package", TYPE_PACKAGE}, {"modifiers", "Access Modifiers", TYPE_INT},
-        {"sourceFile", "Source File", TYPE_SYMBOL}, {"frameKind", "Frame Kind", TYPE_SYMBOL}}},
+        {"sourceFile", "Source File or Symbol", TYPE_SYMBOL}, {"frameKind", "Frame Kind", TYPE_SYMBOL}}},
     [TYPE_THREAD] = {"java.lang.Thread", "Thread", {
         {"osName", "OS Thread Name", TYPE_STRING}, {"osThreadId", "OS Thread Id", TYPE_LONG},
         {"javaName", "Java Thread Name", TYPE_STRING},

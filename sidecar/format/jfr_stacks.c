@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 enum {
-    RECENT_BITS = 14
+    RECENT_BITS = 15
 };
 
 /* A frame by its bytes in the file. */
@@ -107,6 +107,8 @@ static struct frame read_method(struct jfr_stacks *stacks, struct jfr_constant *
         buffer_add_byte(&stacks->text, '.');
     jfr_add_field_text(chunk, &method, SLOT_NAME, &stacks->text);
     frame.name = add_text(stacks);
+    if (!frame_is_java(frame.kind) && class.values[SLOT_DETAIL])
+        frame.name = jfr_string(stacks, &class, SLOT_DETAIL);
     return frame;
 }
 

@@ -90,8 +90,7 @@ static bool demangle(struct buffer *out, const char *name, bool signatures)
 
 static void add_native(struct buffer *out, struct span name, bool signatures)
 {
-    if ((span_starts(name, "_Z") || span_starts(name, "_R")) &&
-        demangle(out, name.text, signatures))
+    if (name_is_mangled(name.text) && demangle(out, name.text, signatures))
         return;
     /* GCC's copies and pieces of a function. */
     static const char *const clones[] = {".part.", ".isra.", ".constprop.", ".cold", ".lto_priv."};

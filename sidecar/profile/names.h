@@ -31,6 +31,12 @@ const char *name_kind_suffix(enum frame_kind kind);
 /* The likely kind of a frame from a file that gives only its name. Takes a suffix off *size. */
 enum frame_kind name_guess_kind(const char *name, size_t *size);
 
+/* Whether it starts as C++ and Rust symbols do. */
+static inline bool name_is_mangled(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
 static inline bool frame_is_java(enum frame_kind kind)
 {
     return kind <= FRAME_INLINED;

@@ -189,7 +189,7 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
         profile->frames_added > EXPANSION_GRACE_FRAMES + profile->input_bytes * MAX_FRAMES_PER_BYTE)
         return fail(profile, FAILURE_EXPANSION);
     size_t size = depth * sizeof *frames;
-    if (!has_no_room(profile, &profile->stacks, SHARE_STACKS, frames, size))
+    if (!depth || !has_no_room(profile, &profile->stacks, SHARE_STACKS, frames, size))
         return add(profile, &profile->stacks, frames, size);
     uint32_t cut[] = {full_frame(profile), frames[depth - 1]};
     return add(profile, &profile->stacks, cut, sizeof cut);

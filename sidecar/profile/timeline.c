@@ -74,10 +74,12 @@ bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t min_buc
         first_ns = time_ns ? MIN(first_ns, time_ns) : first_ns;
         last_ns = MAX(last_ns, time_ns);
     }
+    if (!last_ns)
+        return merge_like(timeline, 1);
     *bucket_ns = MAX(*bucket_ns, FIRST_BUCKET_NS);
     while (merge_like(timeline, *bucket_ns)) {
-        if (timeline->sample_count <= wanted || !last_ns ||
-            *bucket_ns >= (last_ns - first_ns) / min_buckets || *bucket_ns > UINT64_MAX / 2)
+        if (timeline->sample_count <= wanted || *bucket_ns >= (last_ns - first_ns) / min_buckets ||
+            *bucket_ns > UINT64_MAX / 2)
             return true;
         *bucket_ns *= 2;
     }

@@ -198,7 +198,9 @@ int tree_build(struct tree *tree, const struct profile *view, const struct profi
         !collect_paths(&builder, view, event, false) ||
         (before && !collect_paths(&builder, before, event, true)))
         return error_memory(err);
-    qsort_r(builder.paths, builder.path_count, sizeof *builder.paths, compare_paths, &builder.step);
+    if (builder.path_count)
+        qsort_r(builder.paths, builder.path_count, sizeof *builder.paths, compare_paths,
+                &builder.step);
 
     builder.open = malloc((tree->max_depth + 1) * sizeof *builder.open);
     if (!builder.open || !open_node(&builder, 0))

@@ -103,6 +103,16 @@ static struct mapping map_frame(struct builder *builder, uint32_t id)
     return (struct mapping){profile_add_frame(builder->view, frame), marks};
 }
 
+static bool shows_threads(const struct view_options *options)
+{
+    return options->threads || options->pools;
+}
+
+static bool is_included(const struct view_options *options, uint32_t marks)
+{
+    return !options->include.count || (marks & MARK_INCLUDED);
+}
+
 static bool bridges(const struct profile *profile, const uint32_t *frames, size_t depth)
 {
     return depth > 1 && name_bridges(profile, profile_frame(profile, frames[0]),
@@ -123,11 +133,13 @@ static struct mapping map_stack(struct builder *builder, uint32_t id)
             ((frame->marks & MARK_BRIDGE) && !bridges(builder->from, frames + i, depth - i)))
             builder->path[kept++] = frame->id;
     }
-    if ((marks & MARK_EXCLUDED) || (builder->options->include.count && !(marks & MARK_INCLUDED)))
+    if ((marks & MARK_EXCLUDED) ||
+        (!shows_threads(builder->options) && !is_included(builder->options, marks)))
         return (struct mapping){0, MARK_EXCLUDED};
     if (!kept && !builder->keep_raw)
         builder->path[kept++] = profile_add_named_frame(builder->view, "[no stack]", FRAME_NOTE);
-    return (struct mapping){profile_add_stack(builder->view, builder->path, kept), MARK_KNOWN};
+    return (struct mapping){profile_add_stack(builder->view, builder->path, kept),
+                            MARK_KNOWN | marks};
 }
 
 static uint32_t add_thread_root(struct builder *builder, struct thread shown)
@@ -155,10 +167,12 @@ static struct mapping map_thread(struct builder *builder, uint32_t id)
     const char *name = profile_string(builder->from, thread.name, &size);
     if (options->only_threads.count && !pattern_matches_any(&options->only_threads, name, size))
         return (struct mapping){0, MARK_EXCLUDED};
+    /* A thread that shows as a frame is filtered as one. */
+    uint32_t marks = MARK_KNOWN | (shows_threads(options) ? marks_for(options, name, size) : 0);
     thread.name = copy_string(builder, thread.name);
-    if (!builder->keep_raw && (options->threads || options->pools))
+    if (!builder->keep_raw && shows_threads(options))
         builder->roots[id] = add_thread_root(builder, thread);
-    return (struct mapping){profile_add_thread(builder->view, thread), MARK_KNOWN};
+    return (struct mapping){profile_add_thread(builder->view, thread), marks};
 }
 
 static uint32_t decorate(struct builder *builder, uint32_t stack, uint32_t root, uint32_t leaf)
@@ -196,7 +210,8 @@ static void add_sample(struct builder *builder, struct sample sample)
     struct mapping *stack = &builder->stacks[sample.stack];
     if (!stack->marks)
         *stack = map_stack(builder, sample.stack);
-    if (stack->marks & MARK_EXCLUDED)
+    if ((stack->marks & MARK_EXCLUDED) ||
+        !is_included(builder->options, stack->marks | thread->marks))
         return;
     uint32_t root = builder->roots[sample.thread], leaf = state_leaf(builder, &sample);
     sample.stack = root || leaf ? decorate(builder, stack->id, root, leaf) : stack->id;

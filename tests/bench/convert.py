@@ -1,7 +1,8 @@
 """Time and memory to convert a profile to HTML, beside async-profiler's jfrconv.
 
-With no arguments, it records javac with async-profiler for the ordinary inputs, joins copies of
-that recording for the large JFR file, and generates the large collapsed files.
+With no arguments, it records javac with async-profiler: at 10 ms for the ordinary inputs, and at
+1 ms with allocations for a large one. It also joins copies of the first recording into a file of
+many chunks, and generates two large collapsed files. Both tools draw the CPU samples.
 """
 import argparse
 import os
@@ -19,8 +20,8 @@ LARGE_BYTES = 170_000_000
 LARGE_LINES = 100_000
 
 
-def record(asprof, path, seconds):
-    agent = f"-agentpath:{asprof}/lib/libasyncProfiler.so=start,event=ctimer,file={path}"
+def record(asprof, path, seconds, events="event=ctimer"):
+    agent = f"-agentpath:{asprof}/lib/libasyncProfiler.so=start,{events},file={path}"
     command = ["java", "-Xmx512m", agent, "-cp", FLAMECAR.parent / "workloads", "Javac"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
                           stderr=subprocess.DEVNULL) as jvm:
@@ -43,17 +44,19 @@ def generate(path, own_frames):
 
 
 def make_inputs(asprof, folder, seconds):
-    jfr, collapsed, joined = (folder / name for name in
-                              ["javac.jfr", "javac.collapsed", "joined.jfr"])
+    inputs = [folder / name for name in ["javac.jfr", "javac.collapsed", "dense.jfr", "joined.jfr",
+                                         "shared.collapsed", "distinct.collapsed"]]
+    jfr, collapsed, dense, joined, shared, distinct = inputs
     record(asprof, jfr, seconds)
+    record(asprof, dense, seconds, "event=ctimer,interval=1ms,alloc=1k")
     subprocess.run([FLAMECAR, "convert", jfr, "-f", collapsed], check=True, capture_output=True)
     chunk = jfr.read_bytes()
     with joined.open("wb") as out:
         for _ in range(LARGE_BYTES // len(chunk)):
             out.write(chunk)
-    generate(folder / "shared.collapsed", 4)
-    generate(folder / "distinct.collapsed", 24)
-    return [jfr, collapsed, joined, folder / "shared.collapsed", folder / "distinct.collapsed"]
+    generate(shared, 4)
+    generate(distinct, 24)
+    return inputs
 
 
 def measure(command, folder):
@@ -83,7 +86,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("inputs", nargs="*", type=Path, help="collapsed or JFR files to use")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=30, help="how long to record javac")
+    parser.add_argument("--seconds", type=int, default=45, help="how long to record javac")
     parser.add_argument("--keep", type=Path, help="leave the inputs in this folder")
     args = parser.parse_args()
     asprof = Path(os.environ.get("ASPROF_HOME", ""))

@@ -99,6 +99,12 @@ def test_weights_become_repeated_events_for_other_tools(tmp_path):
     assert Counter(map(leaf, events)) == {"a/A.big": 300, "a/A.small": 100}
 
 
+def test_other_tools_see_demangled_names_and_we_keep_the_symbol(tmp_path):
+    flamecar("convert", "-", "-f", tmp_path / "out.jfr", input="_ZN3Foo3barEv 1\n")
+    assert list(map(leaf, jdk_events(tmp_path / "out.jfr", "jdk.ExecutionSample"))) == [".Foo::bar"]
+    assert collapsed(tmp_path / "out.jfr", "--raw-names") == {("_ZN3Foo3barEv",): 1}
+
+
 def test_chunks_add_up_and_a_truncated_one_is_reported(recording, tmp_path):
     one, data = collapsed(recording, "-e", "cpu"), recording.read_bytes()
     assert collapsed(save(tmp_path / "two", data * 2), "-e", "cpu") == one + one

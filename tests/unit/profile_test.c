@@ -104,6 +104,11 @@ static void test_a_merge_can_choose_threads_and_names_its_source(void **state)
                    "[GC Thread tid=3];run 4\n[http-1 tid=1];run 1\n[http-2 tid=2];run 2\n");
     assert_renders(into, "collapsed", &(struct report_options){.view.pools = true},
                    "[GC Thread];run 4\n[http-*];run 3\n");
+    assert_renders(into, "collapsed", &(struct report_options){.view.only_threads = http},
+                   "run 3\n");
+    assert_renders(into, "collapsed",
+                   &(struct report_options){.view = {.pools = true, .include = http}},
+                   "[http-*];run 3\n");
     size_t count;
     const struct sample *samples = profile_samples(into, &count);
     assert_string_equal(profile_string(into, profile_source(into, samples[0].source), NULL), "a");
