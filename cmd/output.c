@@ -133,6 +133,9 @@ static int deliver_one(const struct output_options *options, struct destination 
         report = (struct buffer){0};
         gzip_add(&report, &plain);
     }
+    if (!report.size)
+        log_warning("the %s report is empty: there are no samples%s", choice.format->name,
+                    view_has_filters(&options->report.view) ? " that pass the filters" : "");
     output_file_expand(&path, to.path, profile_get_summary(profile));
     if (path.failed || report.failed)
         return error_memory(err);

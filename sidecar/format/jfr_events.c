@@ -34,6 +34,8 @@ uint64_t jfr_time_ns(const struct jfr_events *events, const struct jfr_record *e
 
 void jfr_add_sample(struct jfr_events *events, struct sample sample)
 {
+    if (sample.event == EVENT_KINDS)
+        return;
     summary_count(&events->counted, &sample);
     events->counts[sample.event] += MAX(sample.count, 1);
     profile_add_sample(events->profile, sample);
@@ -45,6 +47,8 @@ struct sample jfr_sample_of(struct jfr_events *events, const struct jfr_record *
     struct sample sample = {
         .time_ns = jfr_time_ns(events, event), .weight = weight, .event = (uint8_t)kind};
     jfr_locate(&events->stacks, event, &sample);
+    if (events->settings.cut && !jfr_is_defined(&events->stacks, event, sample.stack))
+        sample.event = EVENT_KINDS;
     return sample;
 }
 

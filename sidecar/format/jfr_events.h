@@ -9,6 +9,7 @@ struct jfr_settings {
     double ns_per_tick;
     uint64_t period_ns, wall_ns; /* 0 until a setting gives them */
     bool samples_are_wall;
+    bool cut; /* so events may refer to pools that are lost */
     uint64_t previous_load_ns;
     uint32_t seen; /* bits of 1 << enum jfr_role */
 };
@@ -41,6 +42,7 @@ void jfr_events_end_file(struct jfr_events *events, bool whole);
 /* Shared by the files that implement the above. */
 uint64_t jfr_span_ns(const struct jfr_events *events, uint64_t ticks);
 uint64_t jfr_time_ns(const struct jfr_events *events, const struct jfr_record *event);
+/* A sample whose stack was cut off with the file has EVENT_KINDS, and jfr_add_sample ignores it. */
 struct sample jfr_sample_of(struct jfr_events *events, const struct jfr_record *event,
                             enum event kind, uint64_t weight);
 void jfr_add_sample(struct jfr_events *events, struct sample sample);

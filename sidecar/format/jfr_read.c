@@ -24,7 +24,7 @@ struct source {
     struct input *in;
     struct jfr_events *events;
     uint64_t size, pools_offset, metadata_offset;
-    bool streams, cut;
+    bool streams;
     uint8_t **copies; /* of the pools, when the chunk streams */
     size_t copy_count, copy_capacity;
 };
@@ -96,24 +96,18 @@ static struct reader held_events(const struct source *source)
 /* The JDK writes its pools every second, so a chunk that is cut short holds the earlier ones. */
 static bool salvage(struct source *source)
 {
-    uint64_t type, pools_end = 0;
-    bool pools_are_whole = !event_at(source, source->pools_offset, JFR_POOL_EVENT).failed;
-    source->metadata_offset = 0;
+    uint64_t type;
+    source->metadata_offset = source->pools_offset = 0;
     for (struct reader in = held_events(source); reader_left(&in);) {
         uint64_t offset = (uint64_t)(in.at - source->in->data);
         if (take_event(&in, &type).failed)
             break;
         if (type == JFR_METADATA_EVENT)
             source->metadata_offset = offset;
-        if (type == JFR_POOL_EVENT) {
+        if (type == JFR_POOL_EVENT)
             source->pools_offset = offset;
-            pools_end = (uint64_t)(in.at - source->in->data);
-        }
     }
-    /* Events after the last pool may refer to one that is lost. */
-    if (!pools_are_whole && pools_end > source->metadata_offset)
-        source->size = pools_end;
-    return source->metadata_offset && pools_end;
+    return source->metadata_offset && source->pools_offset;
 }
 
 static int read_definitions(struct source *source, struct error *err)
@@ -162,7 +156,8 @@ static int read_held(struct source *source, struct error *err)
     struct reader first = held_events(source), second = first;
     bool own = source->events->chunk.roles[ROLE_SAMPLE];
     if ((!own && !visit(source->events, &first, true, false)) ||
-        !visit(source->events, &second, false, true) || (reader_left(&second) && !source->cut))
+        !visit(source->events, &second, false, true) ||
+        (reader_left(&second) && !source->events->settings.cut))
         return damaged(source, "an event", err);
     input_skip(source->in, source->size);
     return 0;
@@ -234,7 +229,7 @@ static int read_chunk(struct input *in, struct jfr_events *events, struct error 
     if (!source.streams && input_fill(in, source.size, err) < 0)
         return error_status(err);
     if (!source.streams && in->size < source.size) {
-        source.cut = true;
+        events->settings.cut = true;
         source.size = in->size;
         if (!salvage(&source))
             return CUT;
@@ -248,8 +243,9 @@ static int read_chunk(struct input *in, struct jfr_events *events, struct error 
         profile_limit_samples(events->profile, MAX_EXACT_SAMPLES);
     if ((source.streams ? read_streaming(&source, err) : read_held(&source, err)) < 0)
         return error_status(err);
+    int status = events->settings.cut ? CUT : WHOLE;
     jfr_events_end_chunk(events);
-    return profile_check(events->profile, err) < 0 ? error_status(err) : source.cut ? CUT : WHOLE;
+    return profile_check(events->profile, err) < 0 ? error_status(err) : status;
 }
 
 int jfr_read(struct input *in, struct profile *profile, struct error *err)
@@ -263,7 +259,7 @@ int jfr_read(struct input *in, struct profile *profile, struct error *err)
     }
     if (status < 0)
         return status;
-    if (status == CUT && !events.has_foreign && !events.has_summary)
+    if (status == CUT && !profile_events(profile) && !events.has_summary)
         return error_set(err, EBADMSG,
                          "stop or dump the recording before copying it, and copy it whole",
                          "the JFR file is truncated before the names of its methods");

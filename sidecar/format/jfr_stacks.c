@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#define UNKNOWN_METHOD "[unknown method]"
+
 enum {
     RECENT_BITS = 15
 };
@@ -117,7 +119,7 @@ static uint32_t add_frame(struct jfr_stacks *stacks, const struct jfr_record *re
     enum frame_kind kind = kind_of(stacks, record);
     struct jfr_constant *method = jfr_constant(stacks->chunk, record, SLOT_METHOD);
     if (!method)
-        return profile_add_named_frame(stacks->profile, "[unknown method]", FRAME_NOTE);
+        return profile_add_named_frame(stacks->profile, UNKNOWN_METHOD, FRAME_NOTE);
     enum meant_as as = frame_is_java(kind) ? AS_JAVA_METHOD : AS_OTHER_METHOD;
     struct frame frame = method->meant_as == as ? profile_frame(stacks->profile, method->meaning)
                                                 : read_method(stacks, method, kind);
@@ -269,4 +271,15 @@ void jfr_locate(struct jfr_stacks *stacks, const struct jfr_record *event, struc
     sample->stack = stack_of(stacks, stack, event);
     if (!stack || stack->flag)
         sample->flags |= SAMPLE_BROKEN;
+}
+
+bool jfr_is_defined(struct jfr_stacks *stacks, const struct jfr_record *event, uint32_t stack)
+{
+    uint32_t unknown = profile_add_named_frame(stacks->profile, UNKNOWN_METHOD, FRAME_NOTE);
+    size_t depth;
+    for (const uint32_t *frame = profile_stack(stacks->profile, stack, &depth); depth--; frame++)
+        if (*frame == unknown)
+            return false;
+    return jfr_constant(stacks->chunk, event, SLOT_STACK) &&
+           (!event->values[SLOT_CLASS] || jfr_constant(stacks->chunk, event, SLOT_CLASS));
 }

@@ -33,3 +33,6 @@ uint32_t jfr_string(struct jfr_stacks *stacks, const struct jfr_record *record, 
 /* Sets the sample's thread and stack, with the event's class as the leaf, and marks it broken if
  * the recorder cut the stack or had none. */
 void jfr_locate(struct jfr_stacks *stacks, const struct jfr_record *event, struct sample *sample);
+
+/* Whether the chunk defines all that went into the stack which jfr_locate gave the event. */
+bool jfr_is_defined(struct jfr_stacks *stacks, const struct jfr_record *event, uint32_t stack);

@@ -119,7 +119,7 @@ int text_write_short(const struct profile *view, const struct report_options *op
     }
     text_add_identity(out, summary);
     add_trust(out, summary);
-    if (!profile_events(view))
+    if (!profile_events(view) && !*summary->partial)
         buffer_add_text(out, summary->samples && view_has_filters(&options->view)
                                  ? "\nNo samples pass the filters.\n"
                                  : "\nNo samples: the JVM was idle, or the capture too short.\n");

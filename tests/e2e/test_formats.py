@@ -108,9 +108,10 @@ def test_other_tools_see_demangled_names_and_we_keep_the_symbol(tmp_path):
 def test_chunks_add_up_and_a_truncated_one_is_reported(recording, tmp_path):
     one, data = collapsed(recording, "-e", "cpu"), recording.read_bytes()
     assert collapsed(save(tmp_path / "two", data * 2), "-e", "cpu") == one + one
-    result = flamecar("convert", save(tmp_path / "cut", (data * 2)[:-100]), "-e", "cpu",
-                      "-o", "collapsed")
-    assert one <= stacks(result.stdout) <= one + one and "truncated" in result.stderr
+    for lost in [1, 100, 5000, len(data) // 2, len(data) - 10]:
+        cut = save(tmp_path / "cut", (data * 2)[:-lost])
+        result = flamecar("convert", cut, "-e", "cpu", "-o", "collapsed")
+        assert one <= stacks(result.stdout) <= one + one and "truncated" in result.stderr
 
 
 def test_a_picture_shows_one_event_and_names_the_others(recording, tmp_path):
