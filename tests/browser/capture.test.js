@@ -123,6 +123,11 @@ test("a long wait that is one sample is spread over its time", async (t) => {
     assert.deepEqual(await walk(page), { read: "50 ms", sleep: "2 s" });
 });
 
+test("unsampled time is shared evenly over the timeline", async (t) => {
+    const page = await open(t, render({ samples: [sample("[unsampled]", 100, { ms: 5000, flags: 4 })] }), "range=0-2");
+    assert.deepEqual(await walk(page), { "[unsampled]": "20 ms" });
+});
+
 test("the pod picker puts the hot replica first, and rates are for one replica", async (t) => {
     const page = await open(t, render({
         summary: { covered_ns: 30000 * MS },

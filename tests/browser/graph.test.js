@@ -60,6 +60,14 @@ test("Ctrl and the wheel zoom about the pointer", async (t) => {
     assert.ok(await page.isVisible("#unzoom"));
 });
 
+test("the graph fills the window when that changes size", async (t) => {
+    const page = await open(t, file);
+    await page.setViewportSize({ width: 600, height: 500 });
+    await page.waitForFunction(() => document.getElementById("flames").clientWidth < 600);
+    assert.match(await frameAt(page, 0.39, 2), /^parse/);
+    assert.match(await frameAt(page, 0.41, 2), /^write/);
+});
+
 test("a URL that makes no sense shows the whole profile", async (t) => {
     const page = await open(t, file, "zoom=9_x_-1&view=constructor&event=no&range=7-2&transform=toString:(&sort=?");
     assert.match(await frameAt(page, 0.5, 0), /^all · 100.0% · 1 s/);

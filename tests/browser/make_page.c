@@ -61,6 +61,7 @@ static struct profile *build(json_t *json)
             .stack = add_stack(profile, json_object_get(item, "stack")),
             .thread = profile_add_thread(profile, thread),
             .event = VALUE_NAMED(event_name, json_object_get(item, "event")),
+            .flags = (uint8_t)number_at(item, "flags"),
             .state = VALUE_NAMED(thread_state_name, json_object_get(item, "state")),
             .source = profile_add_source(profile, string_at(profile, item, "pod")),
         };

@@ -29,6 +29,11 @@ export class Graph {
         this.pending = 0;
         this.saving = 0;
         this.scroller.onscroll = () => this.redraw();
+        new ResizeObserver(() => {
+            const { canvas, scroller } = this;
+            if (canvas.clientWidth !== scroller.clientWidth || canvas.clientHeight !== scroller.clientHeight)
+                this.redraw();
+        }).observe(this.scroller);
         this.canvas.onmousemove = (event) => this.hover(event);
         this.canvas.onmouseleave = () => {
             showTip();

@@ -41,7 +41,7 @@ function start(bytes) {
             graph.applyZoom();
         else
             graph.draw();
-        byId("unzoom").hidden = !state.zoom || view === "table";
+        byId("unzoom").hidden = !state.zoom;
     };
     showHeader(model.meta);
     connectControls(model);
@@ -49,10 +49,7 @@ function start(bytes) {
     show(null);
     watchState(show);
     matchMedia("(prefers-color-scheme: dark)").onchange = () => show(new Set(["theme"]));
-    addEventListener("resize", () => {
-        timeline.draw();
-        graph.draw();
-    });
+    addEventListener("resize", () => timeline.draw());
 }
 
 start(/** @type {HTMLScriptElement & {profile: ArrayBuffer}} */ (document.currentScript).profile);

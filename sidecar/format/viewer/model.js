@@ -6,6 +6,8 @@ import { applyTransforms } from "./transform.js";
 import { searchTree, weighTree } from "./tree.js";
 import { amountText, countText, rateText, shareText, toPattern } from "./words.js";
 
+const SYNTHETIC = 4;
+
 export class Model {
     /** @param {import("./data.js").Profile} profile */
     constructor(profile) {
@@ -37,12 +39,15 @@ export class Model {
 
     /**
      * The first bucket that a row covers, and the one after its last. One wall-clock sample may
-     * stand for the whole of a thread's long wait, which then runs on from its time.
+     * stand for the whole of a thread's long wait, which then runs on from its time. Time that no
+     * walk saw belongs to no moment, and is shared out evenly.
      * @param {number} row
      * @param {import("./data.js").EventType} event
      */
     extent(row, event) {
         const { meta, profile: { rows } } = this;
+        if (rows.flags[row] & SYNTHETIC)
+            return { first: 0, end: meta.buckets };
         const length = event.name === "wall" && meta.threads[rows.thread[row]][1] ? rows.weight[row] * event.scale / meta.bucket_ns : 0;
         const size = length > 2 ? Math.min(Math.round(length), meta.buckets) : 1;
         const first = Math.min(rows.bucket[row], meta.buckets - size);
