@@ -1,0 +1,85 @@
+"""One cluster for the whole run, its images, and pods and servers that last for one test."""
+import json
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import images, pods
+from support.cluster import Cluster
+from support.web import Authority, Server
+
+
+def load(cluster, name, write):
+    with tempfile.TemporaryDirectory(prefix="flamecar-image-") as folder:
+        archive = Path(folder) / "image.tar"
+        write(archive)
+        cluster.load(name, archive)
+    return name
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Has the flamecar and JVM images, and a namespace for each Pod Security level."""
+    cluster = Cluster()
+    try:
+        items = [{"apiVersion": "v1", "kind": "Namespace",
+                  "metadata": {"name": level,
+                               "labels": {"pod-security.kubernetes.io/enforce": level}}}
+                 for level in pods.LEVELS]
+        cluster.kubectl("create", "-f-",
+                        input=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        load(cluster, pods.FLAMECAR_IMAGE, images.write_flamecar)
+        load(cluster, pods.JVM_IMAGE, images.write_jvm)
+        for level in pods.LEVELS:
+            cluster.kubectl("-n", level, "wait", "--for=create", "serviceaccount/default")
+        yield cluster
+    finally:
+        cluster.close()
+
+
+@pytest.fixture(scope="session")
+def tomcat_image(cluster):
+    return load(cluster, pods.TOMCAT_IMAGE, images.write_tomcat)
+
+
+@pytest.fixture(scope="session")
+def authority(cluster, tmp_path_factory):
+    """A CA whose server certificate is good for `cluster.host`; see pods.trust_authority."""
+    authority = Authority(tmp_path_factory.mktemp("authority"))
+    authority.server = authority.issue(
+        authority.ca.with_name("host"), "-CA", authority.ca, "-CAkey",
+        authority.ca.with_suffix(".key"), "-addext", "basicConstraints=CA:FALSE", "-addext",
+        f"subjectAltName=IP:{cluster.host}")
+    for level in pods.LEVELS:
+        cluster.kubectl("-n", level, "create", "configmap", "ca", f"--from-file={authority.ca}")
+    return authority
+
+
+@pytest.fixture
+def start_server(cluster):
+    """Starts a Server, or a subclass, in this process; pods reach it at its `url`."""
+    started = []
+
+    def start(kind=Server, *args, **kwargs):
+        with cluster.network():
+            started.append(kind(*args, host=cluster.host, **kwargs))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
+
+
+@pytest.fixture
+def start_pod(cluster):
+    """Creates pods, as Pod does, and deletes them after the test."""
+    started = []
+
+    def start(*args, **kwargs):
+        started.append(pods.Pod(cluster, *args, **kwargs))
+        return started[-1]
+
+    yield start
+    for pod in started:
+        pod.delete()
