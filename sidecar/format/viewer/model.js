@@ -40,13 +40,13 @@ export class Model {
     /**
      * The first bucket that a row covers, and the one after its last. One wall-clock sample may
      * stand for the whole of a thread's long wait, which then runs on from its time. Time that no
-     * walk saw belongs to no moment, and is shared out evenly.
+     * walk saw belongs to no moment, and is shared out evenly unless merged captures leave gaps.
      * @param {number} row
      * @param {import("./data.js").EventType} event
      */
     extent(row, event) {
         const { meta, profile: { rows } } = this;
-        if (rows.flags[row] & SYNTHETIC)
+        if (rows.flags[row] & SYNTHETIC && meta.summary.covered_ns >= meta.summary.duration_ns)
             return { first: 0, end: meta.buckets };
         const length = event.name === "wall" && meta.threads[rows.thread[row]][1] ? rows.weight[row] * event.scale / meta.bucket_ns : 0;
         const size = length > 2 ? Math.min(Math.round(length), meta.buckets) : 1;
