@@ -134,7 +134,10 @@ void jfr_events_end_chunk(struct jfr_events *events)
     events->first_ns = MIN(events->first_ns ?: UINT64_MAX, settings->start_ns);
     events->last_ns = MAX(events->last_ns, settings->start_ns + settings->duration_ns);
     events->recorded_ns += settings->duration_ns;
-    *settings = (struct jfr_settings){0};
+    /* async-profiler gives its settings in the first chunk only. */
+    *settings = (struct jfr_settings){.period_ns = settings->period_ns,
+                                      .wall_ns = settings->wall_ns,
+                                      .samples_are_wall = settings->samples_are_wall};
     jfr_chunk_reset(&events->chunk);
     jfr_stacks_done(&events->stacks);
 }

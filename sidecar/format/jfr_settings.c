@@ -30,12 +30,13 @@ static void take_setting(struct jfr_events *events, const struct jfr_record *eve
     bool of_samples = subject && subject->role == ROLE_EXECUTION_SAMPLE;
     const char *name = jfr_text(&events->stacks, event, SLOT_NAME);
     if (of_samples && (strcmp(name, "period") == 0 || strcmp(name, "interval") == 0)) {
-        settings->period_ns = setting_ns(events, event) ?: settings->period_ns;
+        settings->period_ns = setting_ns(events, event);
     } else if (of_samples && strcmp(name, "wall") == 0) {
         settings->wall_ns = setting_ns(events, event);
     } else if (strcmp(name, "event") == 0 && events->chunk.roles[ROLE_LOG]) {
         static const char *const clocks[] = {"", "cpu", "itimer", "ctimer", "cpu-clock", "wall", 0};
         const char *value = jfr_text(&events->stacks, event, SLOT_DETAIL);
+        settings->wall_ns = 0; /* another recording begins */
         settings->samples_are_wall = strcmp(value, "wall") == 0;
         events->counts_only |= !is_one_of(value, clocks);
     }

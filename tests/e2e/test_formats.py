@@ -114,6 +114,14 @@ def test_chunks_add_up_and_a_truncated_one_is_reported(recording, tmp_path):
         assert one <= stacks(result.stdout) <= one + one and "truncated" in result.stderr
 
 
+def test_a_chunk_without_settings_keeps_the_interval_of_the_one_before(recording, tmp_path):
+    data = recording.read_bytes()
+    bare = data.replace(b"jdk.ActiveSetting", b"jdk.SomethingElse")
+    one = collapsed(recording, "-e", "cpu", "--total")
+    assert collapsed(save(tmp_path / "bare", bare), "-e", "cpu", "--total") != one
+    assert collapsed(save(tmp_path / "both", data + bare), "-e", "cpu", "--total") == one + one
+
+
 def test_a_picture_shows_one_event_and_names_the_others(recording, tmp_path):
     result = flamecar("convert", recording, "-o", "collapsed")
     assert stacks(result.stdout) == collapsed(recording, "-e", "cpu")
