@@ -116,7 +116,10 @@ void target_describe(struct target *target)
 
     struct launch launch;
     launch_read(target, &launch);
-    snprintf(target->main_class, sizeof target->main_class, "%s", launch.main_class);
+    /* Another launcher, such as javac or jsvc, is known by its own name. */
+    bool named = *launch.main_class || strcmp(target->process.name, "java") == 0;
+    snprintf(target->main_class, sizeof target->main_class, "%s",
+             named ? launch.main_class : target->process.name);
 }
 
 static const char *variable(const char *name)

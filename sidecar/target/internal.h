@@ -15,6 +15,7 @@ enum target_kind {
 };
 
 #define TARGET_NAME_BYTES 256
+#define TARGET_MIN_THREADS 5 /* main, VM, reference handler, finalizer and service */
 
 struct target {
     pid_t pid;
@@ -26,6 +27,7 @@ struct target {
     char libjvm_path[PATH_MAX];
     uint64_t libjvm_address;
     bool libjvm_deleted;
+    char counters_path[TARGET_NAME_BYTES]; /* the hsperfdata file that it has mapped, or empty */
 
     /* Empty if unknown. */
     char version[64], user[64], main_class[TARGET_NAME_BYTES];
@@ -37,11 +39,23 @@ struct target {
 
 /* target.c */
 
+/* Whether /proc numbers processes as we do. Ask before opening any. */
+must_use int target_check_proc(struct error *err);
+
 /* Opens any process, JVM or not, and learns its kind. */
 must_use int target_open(pid_t pid, struct target **ret_target, struct error *err);
 
 /* Reads its state and ids again; and its root and kind, until it is known to be a JVM. */
 must_use int target_refresh(struct target *target, struct error *err);
+
+/* Looks through its memory map for libjvm and the performance counters. */
+void target_read_map(struct target *target);
+
+/* Since its JVM started, which is long after the process did if a script ended by running java. */
+uint64_t target_jvm_age_ns(const struct target *target);
+
+/* The path of the program that it runs. */
+must_use int target_read_program(struct target *target, char out[static PATH_MAX]);
 
 /* Waits, and returns true early if the process has exited. */
 bool target_await_exit(const struct target *target, int timeout_ms);
@@ -50,7 +64,8 @@ int target_gone(const struct target *target, struct error *err);
 /* An O_PATH fd for its working directory, or a negative errno. */
 int target_locate_cwd(struct target *target);
 
-/* Appends a regular file of the target; a relative path starts at its working directory. */
+/* These open or append a regular file; a relative path starts at its working directory. */
+int target_open_relative(struct target *target, const char *path);
 must_use int target_read_file(struct target *target, const char *path, size_t limit_bytes,
                               struct buffer *out);
 must_use int target_read_proc(struct target *target, const char *name, size_t limit_bytes,

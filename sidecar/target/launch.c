@@ -2,9 +2,16 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
+#include "sidecar/base/clock.h"
+#include "sidecar/base/file.h"
 #include "sidecar/base/text.h"
 #include "sidecar/target/internal.h"
+#include "sidecar/target/jimage.h"
+
+/* Start times and file times are both rounded down to a clock tick. */
+#define TICK_NS (10 * NS_PER_MS)
 
 enum {
     MAX_TEXT_BYTES = 4 << 20,
@@ -147,12 +154,27 @@ static void take_arguments(struct parser *parser, const struct buffer *words, si
 /* `setting` is such as "+DisableAttachMechanism". */
 static void apply_setting(struct flags *flags, const char *setting)
 {
-    if (*setting != '+' && *setting != '-')
-        return;
-    if (strcmp(setting + 1, "DisableAttachMechanism") == 0)
-        flags->attach_disabled = *setting == '+';
-    if (strcmp(setting + 1, "ReduceSignalUsage") == 0)
-        flags->reduced_signals = *setting == '+';
+    bool *member = *setting == '+' || *setting == '-' ? flags_member(flags, setting + 1) : NULL;
+    if (member)
+        *member = *setting == '+';
+}
+
+static void apply_words(const struct buffer *options, struct flags *flags)
+{
+    const char *word;
+    for (size_t at = 0; (word = next_word(options, &at));) {
+        if (strcmp(word, "-Xrs") == 0)
+            flags->reduced_signals = true;
+        else if (after(word, "-XX:"))
+            apply_setting(flags, after(word, "-XX:"));
+    }
+}
+
+void launch_apply_text(const char *options, struct flags *flags)
+{
+    auto_buffer words = {0};
+    split(options, false, &words);
+    apply_words(&words, flags);
 }
 
 static void apply_options(struct parser *parser)
@@ -177,12 +199,7 @@ static void apply_options(struct parser *parser)
     for (size_t at = 0; (word = next_word(&settings, &at));)
         apply_setting(flags, word);
 
-    for (size_t at = 0; (word = next_word(&options, &at));) {
-        if (strcmp(word, "-Xrs") == 0)
-            flags->reduced_signals = true;
-        else if (after(word, "-XX:"))
-            apply_setting(flags, after(word, "-XX:"));
-    }
+    apply_words(&options, flags);
     if (options.failed || settings.failed || parser->options.failed)
         flags->known = false;
 }
@@ -197,6 +214,7 @@ void launch_parse(const struct launch_source *source, struct launch *launch)
     bool is_java = program && strcmp(basename(program), "java") == 0;
     launch->flags.known = is_java && source->environment;
 
+    split(source->built_in ? source->built_in : "", false, &parser.options);
     split_variable(&parser, "JAVA_TOOL_OPTIONS=", &parser.options);
     if (is_java) {
         auto_buffer first = {0};
@@ -210,19 +228,71 @@ void launch_parse(const struct launch_source *source, struct launch *launch)
     buffer_done(&parser.options);
 }
 
-static int read_from_target(void *target, const char *path, struct buffer *out)
+/* Opens a file only if it is still what the JVM read. */
+static int open_unchanged(struct target *target, const char *path)
 {
-    return target_read_file(target, path, MAX_TEXT_BYTES, out);
+    auto_close int fd = target_open_relative(target, path);
+    struct stat about;
+    if (fd < 0 || fstat(fd, &about) < 0)
+        return fd < 0 ? fd : -errno;
+    uint64_t changed_ns =
+        (uint64_t)about.st_ctim.tv_sec * NS_PER_S + (uint64_t)about.st_ctim.tv_nsec;
+    uint64_t read_ns = clock_real_ns() - target_jvm_age_ns(target);
+    return changed_ns > read_ns + TICK_NS ? -ESTALE : take_fd(&fd);
 }
 
-void launch_read(struct target *target, struct launch *launch)
+static int read_from_target(void *target, const char *path, struct buffer *out)
+{
+    auto_close int fd = open_unchanged(target, path);
+    return fd < 0 ? fd : file_read_fd(fd, MAX_TEXT_BYTES, out);
+}
+
+static void read_launch(struct target *target, const char *built_in, struct launch *launch)
 {
     auto_buffer command_line = {0};
     auto_buffer environment = {0};
     if (target_read_proc(target, "cmdline", MAX_TEXT_BYTES, &command_line) < 0)
         command_line.size = 0;
     bool has_environment = target_read_proc(target, "environ", MAX_TEXT_BYTES, &environment) == 0;
-    struct launch_source source = {&command_line, has_environment ? &environment : NULL,
-                                   target_is_jdk8(target), read_from_target, target};
+    struct launch_source source = {&command_line,          has_environment ? &environment : NULL,
+                                   target_is_jdk8(target), built_in,
+                                   read_from_target,       target};
     launch_parse(&source, launch);
+}
+
+void launch_read(struct target *target, struct launch *launch)
+{
+    read_launch(target, NULL, launch);
+}
+
+/* Any program may call itself java. The real one is bin/java, in a folder that holds libjvm. */
+static bool runs_java_launcher(struct target *target)
+{
+    char path[PATH_MAX];
+    if (target_read_program(target, path) < 0)
+        return false;
+    const char *tail = strstr(path, "/bin/java");
+    return tail && (strcmp(tail, "/bin/java") == 0 || strcmp(tail, "/bin/java (deleted)") == 0) &&
+           strncmp(path, target->libjvm_path, (size_t)(tail - path) + 1) == 0;
+}
+
+static bool read_built_in(struct target *target, struct buffer *out)
+{
+    if (target_is_jdk8(target))
+        return true;
+    auto_buffer path = {0};
+    buffer_printf(&path, "%.*s../modules", (int)(strlen(target->libjvm_path) - strlen("libjvm.so")),
+                  target->libjvm_path);
+    auto_close int fd = target_open_file(target, buffer_text(&path));
+    return fd >= 0 && jimage_read_options(fd, out);
+}
+
+struct flags launch_read_flags(struct target *target)
+{
+    auto_buffer built_in = {0};
+    bool complete = read_built_in(target, &built_in) && runs_java_launcher(target);
+    struct launch launch;
+    read_launch(target, buffer_text(&built_in), &launch);
+    launch.flags.known &= complete;
+    return launch.flags;
 }

@@ -12,9 +12,16 @@ struct launch {
 struct launch_source {
     const struct buffer *command_line, *environment; /* as in /proc; environment may be NULL */
     bool jdk8;                                       /* which has no JDK_JAVA_OPTIONS */
+    const char *built_in;                            /* by jlink; may be NULL */
     int (*read_file)(void *context, const char *path, struct buffer *out);
     void *context;
 };
 
 void launch_parse(const struct launch_source *source, struct launch *launch);
+
+/* Enough for the main class; and, at more cost, all that bears on the flags. */
 void launch_read(struct target *target, struct launch *launch);
+struct flags launch_read_flags(struct target *target);
+
+/* Applies HotSpot options that are separated by blanks. */
+void launch_apply_text(const char *options, struct flags *flags);

@@ -221,11 +221,12 @@ int listener_start(struct target *target, int *ret_socket, struct error *err)
     auto_close int fd = -1;
     if (!signal_on_its_way(target, &trigger))
         status = signal_once(target, &trigger, &fd, err);
-    if (status == 0 && fd < 0)
+    if (status == 0 && fd < 0) {
         status = await_socket(target, clock_monotonic_ns() + START_TIMEOUT_NS, &fd, err);
-    /* The trigger stays, so that the signal starts the listener whenever it does arrive. */
-    if (status == 0 && fd < 0)
-        return time_out(target, err);
+        /* The trigger stays, so that the signal starts the listener whenever it does arrive. */
+        if (fd < 0 && status != -ESRCH)
+            return status < 0 ? status : time_out(target, err);
+    }
 
     WITH_IDS(&target->process.ids);
     unlinkat(trigger.tmp_fd, trigger.name, 0);

@@ -113,13 +113,37 @@ int process_read(int proc_fd, struct process *ret_process)
                       : process_parse(buffer_text(&stat), buffer_text(&status), ret_process);
 }
 
-unsigned process_find_threads(int proc_fd, const char *const *names, size_t count, unsigned enough)
+static DIR *open_tasks(int proc_fd)
 {
     auto_close int task_fd = openat(proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *tasks = task_fd < 0 ? NULL : fdopendir(task_fd);
+    if (tasks)
+        take_fd(&task_fd);
+    return tasks;
+}
+
+uint64_t process_second_thread_ns(int proc_fd, pid_t pid)
+{
+    DIR *tasks = open_tasks(proc_fd);
     if (!tasks)
         return 0;
-    take_fd(&task_fd);
+    struct process thread = {0};
+    for (const struct dirent *task; (task = readdir(tasks));) {
+        if (*task->d_name == '.' || strtol(task->d_name, NULL, 10) == pid)
+            continue;
+        auto_close int fd = openat(dirfd(tasks), task->d_name, O_PATH | O_CLOEXEC);
+        if (process_read(fd, &thread) == 0)
+            break;
+    }
+    closedir(tasks);
+    return thread.start_ns;
+}
+
+unsigned process_find_threads(int proc_fd, const char *const *names, size_t count, unsigned enough)
+{
+    DIR *tasks = open_tasks(proc_fd);
+    if (!tasks)
+        return 0;
 
     unsigned found = 0;
     auto_buffer comm = {0};

@@ -32,6 +32,9 @@ struct process {
 must_use int process_read(int proc_fd, struct process *ret_process);
 must_use int process_parse(const char *stat, const char *status, struct process *ret_process);
 
+/* When the oldest thread but the first started, on CLOCK_BOOTTIME; 0 if there is none. */
+uint64_t process_second_thread_ns(int proc_fd, pid_t pid);
+
 /* Bit i is set if a thread is called names[i], as the kernel cuts it to 15 bytes. Looks only among
  * the oldest threads, where a JVM's own are, and stops once it has all of `enough`. */
 unsigned process_find_threads(int proc_fd, const char *const *names, size_t count, unsigned enough);

@@ -40,7 +40,7 @@ static bool is_called_java(const struct target *target)
 
 static bool is_settled(const struct target *target)
 {
-    return clock_read_ns(CLOCK_BOOTTIME) > target->process.start_ns + SETTLED_NS;
+    return target_jvm_age_ns(target) > SETTLED_NS;
 }
 
 static bool handles_sigquit(const struct target *target)
@@ -48,13 +48,20 @@ static bool handles_sigquit(const struct target *target)
     return target->process.caught_signals & 1u << (SIGQUIT - 1);
 }
 
+/* Early updates of JDK 8 name no threads. A program may link libjvm and never start it, though, and
+ * a JVM's forked child has one thread. */
+static bool is_nameless_jvm(const struct target *target)
+{
+    return target_is_jdk8(target) && target->process.threads >= TARGET_MIN_THREADS &&
+           (is_called_java(target) || *target->counters_path);
+}
+
 bool ready_is_jvm(const struct target *target)
 {
     if (target->kind == TARGET_OTHER || target->kind == TARGET_OPENJ9)
         return target->kind == TARGET_OPENJ9;
-    /* A program may link libjvm and never start it. Early updates of JDK 8 name no threads. */
     return is_called_java(target) || find_threads(target, VM_THREAD) & VM_THREAD ||
-           (target_is_jdk8(target) && handles_sigquit(target));
+           is_nameless_jvm(target);
 }
 
 bool ready_may_be_jvm(const struct target *target)
@@ -83,7 +90,7 @@ static int not_yet(const struct target *target, struct error *err)
 static bool has_started(const struct target *target, unsigned threads)
 {
     if (target_is_jdk8(target))
-        return threads & SERVICE || (!threads && is_settled(target));
+        return threads & SERVICE || (!threads && is_nameless_jvm(target) && is_settled(target));
     long major = strtol(target->version, NULL, 10);
     return threads & SERVICE &&
            (threads & (major && major < 14 ? PERIODIC : NOTIFICATION) || is_settled(target));
@@ -167,11 +174,13 @@ static int check_signal(struct target *target, unsigned threads, struct error *e
     /* The dispatcher ends early in the JVM's exit. */
     if (!handles_sigquit(target) || (threads && !(threads & DISPATCHER)))
         return not_yet(target, err);
+    /* A listener that is about to open its socket would be up by the time the signal came. */
+    if ((flags.listens_at_start || threads & LISTENER) && !is_settled(target))
+        return not_yet(target, err);
     if (!flags.known)
         return advice_unknown_flags(target, err);
     if (threads & LISTENER && !reopens_socket(target->version))
-        return error_set(err, is_settled(target) ? EPERM : EAGAIN,
-                         "restart it, and keep cleaners away from /tmp/.java_pid*",
+        return error_set(err, EPERM, "restart it, and keep cleaners away from /tmp/.java_pid*",
                          "the attach socket of JVM %d is missing from /tmp, and this version "
                          "cannot open another",
                          target->pid);
@@ -197,6 +206,13 @@ int ready_check(struct target *target, int *ret_socket, struct error *err)
         return target_await_exit(target, 0) ? target_gone(target, err) : status;
     *ret_socket = take_fd(&fd);
     return 0;
+}
+
+int target_check_reach(const struct target *target, struct error *err)
+{
+    if (target->kind == TARGET_OPENJ9)
+        return advice_openj9(target, err);
+    return target->kind == TARGET_HIDDEN ? advice_unreachable(target, err) : check_ids(target, err);
 }
 
 int target_check(struct target *target, struct error *err)

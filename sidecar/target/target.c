@@ -7,6 +7,7 @@
 
 #include "sidecar/base/clock.h"
 #include "sidecar/base/file.h"
+#include "sidecar/base/text.h"
 #include "sidecar/target/advice.h"
 #include "sidecar/target/internal.h"
 #include "sidecar/target/root.h"
@@ -62,16 +63,31 @@ static int add_working_directory(struct target *target, struct buffer *path)
     return 0;
 }
 
-int target_read_file(struct target *target, const char *path, size_t limit_bytes,
-                     struct buffer *out)
+int target_open_relative(struct target *target, const char *path)
 {
     auto_buffer whole = {0};
     int status = *path == '/' ? 0 : add_working_directory(target, &whole);
     if (status < 0)
         return status;
     buffer_add_text(&whole, path);
-    auto_close int fd = target_open_file(target, buffer_text(&whole));
+    return target_open_file(target, buffer_text(&whole));
+}
+
+int target_read_file(struct target *target, const char *path, size_t limit_bytes,
+                     struct buffer *out)
+{
+    auto_close int fd = target_open_relative(target, path);
     return fd < 0 ? fd : file_read_fd(fd, limit_bytes, out);
+}
+
+int target_read_program(struct target *target, char out[static PATH_MAX])
+{
+    auto_close int fd = open_in_proc(target, "exe", O_PATH);
+    if (fd < 0)
+        return fd;
+    char link[ROOT_FD_PATH_BYTES];
+    memset(out, 0, PATH_MAX);
+    return readlink(root_fd_path(fd, link), out, PATH_MAX - 1) < 0 ? -errno : 0;
 }
 
 /* Notes one line of the memory map. */
@@ -83,6 +99,12 @@ static void note_mapping(struct target *target, char *line)
     path[strcspn(path, "\n")] = 0;
     const char *name = strrchr(path, '/') + 1;
     bool executable = permissions[3] == 'x', deleted = strcmp(name, "libjvm.so (deleted)") == 0;
+
+    /* A monitor maps the counters of other JVMs too. */
+    uint64_t owner;
+    const char *counters = strstr(path, "/hsperfdata_");
+    if (counters && text_to_count(name, &owner) && owner == (uint64_t)target->process.nspid)
+        snprintf(target->counters_path, sizeof target->counters_path, "/tmp%s", counters);
 
     /* OpenJ9 has a libjvm.so too. */
     if (executable && strncmp(name, "libj9vm", strlen("libj9vm")) == 0)
@@ -99,14 +121,10 @@ static void note_mapping(struct target *target, char *line)
     }
 }
 
-static void learn_kind(struct target *target)
+void target_read_map(struct target *target)
 {
-    closep(&target->root_fd);
-    int root_fd = open_in_proc(target, "root", O_PATH | O_DIRECTORY);
-    target->root_fd = root_fd < 0 ? -1 : root_fd;
-    target->kind = root_fd == -EACCES || root_fd == -EPERM ? TARGET_HIDDEN : TARGET_OTHER;
-
-    auto_close int maps_fd = root_fd < 0 ? -1 : target_open_proc(target, "maps");
+    *target->counters_path = 0;
+    auto_close int maps_fd = target_open_proc(target, "maps");
     FILE *maps = maps_fd < 0 ? NULL : fdopen(maps_fd, "r");
     if (!maps)
         return;
@@ -115,6 +133,24 @@ static void learn_kind(struct target *target)
     for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;)
         note_mapping(target, line);
     fclose(maps);
+}
+
+static void learn_kind(struct target *target)
+{
+    closep(&target->root_fd);
+    int root_fd = open_in_proc(target, "root", O_PATH | O_DIRECTORY);
+    target->root_fd = root_fd < 0 ? -1 : root_fd;
+    target->kind = root_fd == -EACCES || root_fd == -EPERM ? TARGET_HIDDEN : TARGET_OTHER;
+    if (root_fd >= 0)
+        target_read_map(target);
+}
+
+uint64_t target_jvm_age_ns(const struct target *target)
+{
+    uint64_t start_ns = process_second_thread_ns(target->proc_fd, target->pid);
+    uint64_t now_ns = clock_read_ns(CLOCK_BOOTTIME);
+    start_ns = start_ns ? start_ns : target->process.start_ns;
+    return now_ns > start_ns ? now_ns - start_ns : 0;
 }
 
 bool target_await_exit(const struct target *target, int timeout_ms)
@@ -139,6 +175,19 @@ int target_refresh(struct target *target, struct error *err)
         return error_set(err, -status, NULL, "read the status of process %d: %s", target->pid,
                          strerror(-status));
     return 0;
+}
+
+/* With another namespace's /proc we would examine one process and signal another. */
+int target_check_proc(struct error *err)
+{
+    char self[16] = "";
+    uint64_t pid;
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && text_to_count(self, &pid) &&
+        pid == (uint64_t)getpid())
+        return 0;
+    return error_set(err, EXDEV,
+                     "mount a proc file system there; with nsenter, give both --pid and --mount",
+                     "/proc does not show flamecar's own pid namespace");
 }
 
 int target_open(pid_t pid, struct target **ret_target, struct error *err)

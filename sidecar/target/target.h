@@ -67,6 +67,9 @@ int target_open_file(struct target *target, const char *path);
  * and return the same codes. */
 must_use int target_check(struct target *target, struct error *err);
 
+/* The part of that check that concerns who we are. It does not touch the JVM's attach socket. */
+must_use int target_check_reach(const struct target *target, struct error *err);
+
 struct target_request {
     const char *words[4]; /* an attach command, such as "jcmd", and its arguments, or NULL */
     uint64_t timeout_ns;  /* for the whole reply */

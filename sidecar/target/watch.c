@@ -15,7 +15,6 @@
 #define MAX_SKIP_NS (2 * NS_PER_S)
 
 enum {
-    MIN_JVM_THREADS = 5, /* main, VM, reference handler, finalizer and service */
     MAX_LISTED = 12,
 };
 
@@ -155,7 +154,7 @@ static int visit(struct target_watch *watch, const char *name, struct target **r
     char path[32];
     struct stat tasks;
     if (!text_to_count(name, &pid) || snprintf(path, sizeof path, "%d/task", (int)pid) < 0 ||
-        fstatat(dirfd(watch->proc), path, &tasks, 0) < 0 || tasks.st_nlink < 2 + MIN_JVM_THREADS)
+        fstatat(dirfd(watch->proc), path, &tasks, 0) < 0 || tasks.st_nlink < 2 + TARGET_MIN_THREADS)
         return 0;
     if (!array_reserve(watch->now.items, watch->now.capacity, watch->now.count + 1))
         return error_memory(err);
@@ -175,6 +174,8 @@ static int visit(struct target_watch *watch, const char *name, struct target **r
 
 int target_watch_next(struct target_watch *watch, struct target **ret_target, struct error *err)
 {
+    if (!watch->proc && target_check_proc(err) < 0)
+        return error_status(err);
     if (!watch->proc)
         watch->proc = opendir("/proc");
     if (!watch->proc)
@@ -229,7 +230,9 @@ int target_explain_none(const char *selector, struct error *err)
 static int select_pid(pid_t pid, struct target **ret_target, struct error *err)
 {
     auto_target *target = NULL;
-    int status = target_open(pid, &target, err);
+    int status = target_check_proc(err);
+    if (status == 0)
+        status = target_open(pid, &target, err);
     if (status < 0)
         return status;
     if (!ready_may_be_jvm(target))
