@@ -1,6 +1,7 @@
 #include "cmd/inputs.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -160,6 +161,9 @@ static int add_operand(struct loader *loader, const struct input_options *option
 int inputs_load(const struct input_options *options, char *const *operands, size_t count,
                 struct profile **ret_profile, struct error *err)
 {
+    /* The process is short-lived, and giving memory back to fault it in again costs it a tenth. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
     auto_done(loader_done) struct loader loader = {0};
     if (inputs_events(options, &loader.events, err) < 0)
         return error_status(err);

@@ -98,10 +98,11 @@ static bool is_skipped(struct jfr_events *events, enum jfr_role role)
         [ROLE_WALL_SAMPLE] = 1 << EVENT_WALL,       [ROLE_MONITOR_ENTER] = 1 << EVENT_LOCK,
         [ROLE_THREAD_PARK] = 1 << EVENT_LOCK,       [ROLE_TLAB_ALLOCATION] = 1 << EVENT_ALLOC,
         [ROLE_LARGE_ALLOCATION] = 1 << EVENT_ALLOC, [ROLE_MALLOC] = 1 << EVENT_NATIVEMEM,
-        [ROLE_FREE] = 1 << EVENT_NATIVEMEM,
+        [ROLE_FREE] = 1 << EVENT_NATIVEMEM,         [ROLE_ALLOCATION_SAMPLE] = 1 << EVENT_ALLOC,
     };
     unsigned skipped = kinds[role] & events->in->events_to_skip;
     events->in->events_skipped |= skipped;
+    events->ignored |= (skipped ? 1U : 0) << role;
     return skipped;
 }
 

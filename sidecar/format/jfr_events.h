@@ -22,6 +22,7 @@ struct jfr_events {
     struct jfr_stacks stacks;
     struct jfr_settings settings;
     struct summary counted; /* of the samples read */
+    uint32_t ignored;       /* bits of 1 << enum jfr_role */
     bool has_summary, has_foreign, counts_only;
     uint64_t counts[EVENT_KINDS], intervals[EVENT_KINDS], cpu_count;
     uint64_t first_ns, last_ns, recorded_ns;

@@ -50,12 +50,14 @@ static int damaged(const struct source *source, const char *part, struct error *
 }
 
 /* Takes the next event from `in`, and leaves the result just past its type. */
-static struct reader take_event(struct reader *in, uint64_t *ret_type)
+static inline struct reader take_event(struct reader *in, uint64_t *ret_type)
 {
-    struct reader header = *in;
-    uint64_t size = jfr_varint(&header);
-    struct reader event = reader_slice(in, size);
-    jfr_varint(&event);
+    struct reader event = *in;
+    uint64_t size = jfr_varint(&event);
+    if (!reader_take(in, size) || in->at < event.at)
+        reader_fail(&event);
+    else
+        event.end = in->at;
     *ret_type = jfr_varint(&event);
     return event;
 }
@@ -140,9 +142,12 @@ static bool visit(struct jfr_events *events, struct reader *in, bool preview, bo
             return rest.failed || reader_left(in) < EVENT_HEADER_BYTES;
         const struct jfr_type *type =
             id > JFR_POOL_EVENT ? jfr_chunk_type(&events->chunk, id) : NULL;
-        if (type && type->role && preview)
+        /* Most events are of types that nobody reads, or that were seen and skipped before. */
+        if (type && (events->ignored >> type->role & 1))
+            type = NULL;
+        if (type && preview)
             jfr_events_preview(events, type, &(struct reader){event.at, event.end});
-        if (type && type->role && add)
+        if (type && add)
             jfr_events_add(events, type, &event);
         if (event.failed || events->chunk.out_of_memory)
             return false;
@@ -250,7 +255,7 @@ static int read_chunk(struct input *in, struct jfr_events *events, struct error 
 
 int jfr_read(struct input *in, struct profile *profile, struct error *err)
 {
-    auto_done(jfr_events_done) struct jfr_events events = {profile, in};
+    auto_done(jfr_events_done) struct jfr_events events = {profile, in, .ignored = 1 << ROLE_NONE};
     int status = WHOLE;
     while (status == WHOLE && in->size) {
         status = read_chunk(in, &events, err);

@@ -18,6 +18,7 @@ struct jfr_recent_frame {
 enum meant_as {
     AS_THREAD = 1,
     AS_STACK,
+    AS_STRING,
     AS_FRAME_KIND,
     AS_JAVA_METHOD, /* one of its frames */
     AS_OTHER_METHOD,
@@ -54,8 +55,13 @@ static uint32_t add_text(struct jfr_stacks *stacks)
 
 uint32_t jfr_string(struct jfr_stacks *stacks, const struct jfr_record *record, enum jfr_slot slot)
 {
+    if (!record->type || !record->type->slots[slot].slot)
+        return 0;
+    struct jfr_constant *constant = jfr_constant(stacks->chunk, record, slot);
+    if (constant && constant->meant_as == AS_STRING)
+        return constant->meaning;
     jfr_text(stacks, record, slot);
-    return add_text(stacks);
+    return constant ? mean(constant, AS_STRING, add_text(stacks)) : add_text(stacks);
 }
 
 /* FRAME_KINDS if the text names none. */
@@ -95,9 +101,10 @@ static struct frame read_method(struct jfr_stacks *stacks, struct jfr_constant *
     constant->flag = marked < FRAME_KINDS;
     struct frame frame = {.kind = constant->flag ? marked : kind};
 
-    const char *descriptor = jfr_text(stacks, &method, SLOT_DETAIL);
-    if (strcmp(descriptor, JFR_NO_DESCRIPTOR) != 0 && strcmp(descriptor, "(Lk;)L;") != 0)
-        frame.signature = add_text(stacks);
+    frame.signature = jfr_string(stacks, &method, SLOT_DETAIL);
+    const char *descriptor = profile_string(stacks->profile, frame.signature, NULL);
+    if (strcmp(descriptor, JFR_NO_DESCRIPTOR) == 0 || strcmp(descriptor, "(Lk;)L;") == 0)
+        frame.signature = 0;
     frame.file = jfr_string(stacks, &class, frame_is_java(frame.kind) ? SLOT_DETAIL : SLOT_NAME);
     stacks->text.size = 0;
     if (frame_is_java(frame.kind))

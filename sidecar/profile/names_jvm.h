@@ -27,7 +27,10 @@ static inline bool span_is(struct span span, const char *text)
 
 static inline const char *span_find(struct span span, const char *text)
 {
-    return memmem(span.text, span.size, text, strlen(text));
+    /* Most names lack even the first character, and memmem is slow to start. */
+    const char *first = memchr(span.text, *text, span.size);
+    return first ? memmem(first, span.size - (size_t)(first - span.text), text, strlen(text))
+                 : NULL;
 }
 
 static inline struct span span_from(struct span span, size_t offset)

@@ -2,7 +2,7 @@
 
 With no arguments, it records javac with async-profiler: at 10 ms for the ordinary inputs, and at
 1 ms with allocations for a large one. It also joins copies of the first recording into a file of
-many chunks, and generates two large collapsed files. Both tools draw the CPU samples.
+many chunks, and generates two large collapsed files.
 """
 import argparse
 import os
@@ -72,14 +72,15 @@ def measure(command, folder):
     return wall, usage.ru_utime + usage.ru_stime, int(peak.read_text()) / 1000
 
 
-def compare(asprof, source, folder, rounds):
-    commands = [[FLAMECAR, "convert", source, "-e", "cpu", "-f", folder / "ours.html"],
-                [asprof / "bin/jfrconv", source, folder / "peer.html"]]
+def compare(asprof, source, event, folder, rounds):
+    choice = [] if event == "cpu" else [f"--{event}"]
+    commands = [[FLAMECAR, "convert", source, "-e", event, "-f", folder / "ours.html"],
+                [asprof / "bin/jfrconv", *choice, source, folder / "peer.html"]]
     runs = [[measure(command, folder) for command in commands] for _ in range(rounds)]
     ours, peer = ([statistics.median(values) for values in zip(*side)] for side in zip(*runs))
     cells = [f"{a:.{digits}f} / {b:.{digits}f} ({b / a:.1f}x)"
              for a, b, digits in zip(ours, peer, [3, 3, 0])]
-    return [source.name, f"{source.stat().st_size / 1e6:.1f}", *cells]
+    return [f"{source.name}, {event}", f"{source.stat().st_size / 1e6:.1f}", *cells]
 
 
 def main():
@@ -100,8 +101,10 @@ def main():
         print(f"flamecar / jfrconv, medians of {args.rounds} interleaved rounds\n")
         print("| Input | MB | Wall, s | CPU, s | Peak memory, MB |")
         print("| --- " * 5 + "|")
-        for source in inputs:
-            print("|", " | ".join(compare(asprof, source, folder, args.rounds)), "|", flush=True)
+        jobs = [(source, "cpu") for source in inputs]
+        jobs += [(source, "alloc") for source in inputs if source.name == "dense.jfr"]
+        for job in jobs:
+            print("|", " | ".join(compare(asprof, *job, folder, args.rounds)), "|", flush=True)
 
 
 if __name__ == "__main__":
