@@ -12,6 +12,8 @@
 
 enum {
     MAX_FILE_BYTES = 4 << 20,
+    MAX_BANNER_OFFSET = 64 << 20,
+    MAX_BANNER_BYTES = 256,
     MAX_LIBJVM_DEPTH = 5, /* as in jre/lib/amd64/server/libjvm.so */
 };
 
@@ -35,6 +37,27 @@ static void read_release(struct target *target)
         const char *line = strstr(buffer_text(&text), "JAVA_VERSION=\"");
         if (line && sscanf(line, "JAVA_VERSION=\"%63[^\"\n]", target->version) == 1)
             return;
+    }
+}
+
+/* Some packages leave the release file out. HotSpot's banner has "(11.0.30+7), built on". */
+static void read_banner(struct target *target)
+{
+    static const char mark[] = "), built on ";
+    auto_close int fd = target->libjvm_deleted ? -1 : target_open_file(target, target->libjvm_path);
+    char chunk[64 << 10];
+    for (off_t offset = 0; offset < MAX_BANNER_OFFSET;
+         offset += (off_t)sizeof chunk - MAX_BANNER_BYTES) {
+        ssize_t got = pread(fd, chunk, sizeof chunk, offset);
+        if (got <= 0)
+            return;
+        char *end = memmem(chunk, (size_t)got, mark, strlen(mark));
+        const char *start = end ? memrchr(chunk, '(', (size_t)(end - chunk)) : NULL;
+        if (start) {
+            *end = 0;
+            if (sscanf(start, "(%63[0-9._]", target->version) == 1)
+                return;
+        }
     }
 }
 
@@ -113,6 +136,8 @@ void target_describe(struct target *target)
     read_user(target);
     find_container(target->proc_fd, target->pod_uid, target->container);
     read_release(target);
+    if (!*target->version)
+        read_banner(target);
 
     struct launch launch;
     launch_read(target, &launch);

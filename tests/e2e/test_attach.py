@@ -190,7 +190,7 @@ def test_attaching_in_a_jvms_first_and_last_milliseconds(box, jdk, moment):
         with ThreadPoolExecutor() as pool:
             loops = [pool.submit(pester, jvm) for _ in range(2)]
             jvm.await_ready()
-            time.sleep(dice.uniform(0, 0.03))
+            time.sleep(0.03 * dice.random() ** 2)
             jvm.finish(dice.choice([b"exit\n", b"\n"]))
         for loop in loops:
             loop.result()

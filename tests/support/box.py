@@ -1,4 +1,7 @@
-"""A stand-in for a container: its own pids, mounts and /tmp, with the build folder at /mnt."""
+"""A stand-in for a container: its own pids, mounts and /tmp, with the build folder at /mnt.
+
+For the fixtures, put `pytest_plugins = ["support.box"]` in the test's module. PYTEST_DONT_REWRITE
+"""
 import os
 import subprocess
 from pathlib import Path
