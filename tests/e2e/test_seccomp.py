@@ -6,7 +6,7 @@ import pytest
 
 from support.cli import await_true, start_flamecar
 
-pytest_plugins = ["support.box"]
+pytest_plugins = ["support.box", "support.stores"]
 
 
 def filters(pid):
@@ -30,10 +30,12 @@ def denied_calls(box, *args, **options):
     return set(re.findall(r"^\d+ +(?:<... )?(\w+).*ENOSYS", (box.tmp / "trace").read_text(), re.M))
 
 
-def test_only_clone3_is_denied_in_ordinary_work_and_libc_copes(box):
-    box.sh("mkdir store")
+def test_only_clone3_is_denied_in_ordinary_work_and_libc_copes(box, start_server):
+    """Resolving a name takes a thread."""
+    port = start_server().server_port
+    box.sh("mkdir store; echo 127.0.0.1 pinned >hosts; mount --bind hosts /etc/hosts")
     jvm = box.java()
-    uploads = ["--upload", "file:///tmp/store", "--upload", "file:///tmp/store/more"]
+    uploads = ["--upload", "file:///tmp/store", "--upload", f"http://pinned:{port}/"]
     denied = denied_calls(box, "record", "-d", "100ms", "-o", "html", *uploads, jvm.own_pid)
     denied |= denied_calls(box, "ps")
     denied |= denied_calls(box, "convert", "file:///tmp/store", "-f", "page.html")
