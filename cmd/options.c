@@ -128,10 +128,11 @@ static int refuse(int code, char **argv, struct error *err)
                        code == ':' ? "a value must follow" : "unknown option", length, word);
 }
 
-static int parse_flags(struct slot *slots, size_t count, int argc, char **argv, struct error *err)
+static int parse_flags(struct slot *slots, size_t count, bool in_order, int argc, char **argv,
+                       struct error *err)
 {
     struct option longs[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
-    char letters[2 * MAX_OPTIONS + 3] = ":h", *next_letter = letters + 2;
+    char letters[2 * MAX_OPTIONS + 4] = "+:h", *next_letter = letters + 3;
     for (size_t i = 0; i < count; i++) {
         const struct option_spec *spec = slots[i].spec;
         bool flag = spec->type == OPTION_FLAG;
@@ -142,7 +143,7 @@ static int parse_flags(struct slot *slots, size_t count, int argc, char **argv, 
     }
 
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, letters + !in_order, longs, NULL)) != -1;) {
         if (code == 'h')
             return 1;
         size_t i = 0;
@@ -162,7 +163,10 @@ int options_parse(const struct option_use *uses, int argc, char **argv, void *ar
 {
     struct slot slots[MAX_OPTIONS];
     size_t count = flatten(uses, args, slots);
-    int status = parse_flags(slots, count, argc, argv, err);
+    bool in_order = false;
+    for (const struct option_use *use = uses; use->group; use++)
+        in_order |= use->group->precedes_operands;
+    int status = parse_flags(slots, count, in_order, argc, argv, err);
     for (size_t i = 0; i < count && status == 0; i++)
         if (!slots[i].given)
             status = set_from_environment(&slots[i], err);

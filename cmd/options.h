@@ -32,6 +32,7 @@ struct option_spec {
 struct option_group {
     const char *title;
     const struct option_spec *specs; /* ends with a NULL name */
+    bool precedes_operands;          /* whatever follows the first operand is an operand too */
 };
 
 /* A group, and where its struct lies in a command's arguments. Lists end with a NULL group. */

@@ -2,7 +2,6 @@
 
 #include "cmd/output_file.h"
 #include "sidecar/base/log.h"
-#include "sidecar/format/gzip.h"
 
 #define AT(field) offsetof(struct output_options, field)
 
@@ -123,26 +122,12 @@ static int deliver_one(const struct output_options *options, struct destination 
 {
     struct format_choice choice;
     auto_buffer report = {0};
-    auto_buffer path = {0};
     if (format_choose(to.format, to.path, &choice, err) < 0 ||
         (before ? format_render_diff(&choice, before, profile, &options->report, &report, err)
                 : format_render(&choice, profile, &options->report, &report, err)) < 0)
         return error_status(err);
-    if (choice.gzip) {
-        auto_buffer plain = report;
-        report = (struct buffer){0};
-        gzip_add(&report, &plain);
-    }
-    if (!report.size)
-        log_warning("the %s report is empty: there are no samples%s", choice.format->name,
-                    view_has_filters(&options->report.view) ? " that pass the filters" : "");
-    output_file_expand(&path, to.path, profile_get_summary(profile));
-    if (path.failed || report.failed)
-        return error_memory(err);
-    if (output_file_write(buffer_text(&path), choice.format, &report, err) == 0)
-        return 0;
-    output_file_rescue(choice.format, &report, stdout_is_free, err);
-    return error_status(err);
+    return output_file_deliver(to.path, &choice, profile_get_summary(profile), &report,
+                               stdout_is_free, err);
 }
 
 int output_deliver_diff(const struct output_options *options, const struct profile *before,

@@ -9,6 +9,7 @@
 #include "sidecar/base/clock.h"
 #include "sidecar/base/file.h"
 #include "sidecar/base/log.h"
+#include "sidecar/format/gzip.h"
 
 enum {
     MAX_LINKS = 40
@@ -188,4 +189,22 @@ void output_file_rescue(const struct format *format, const struct buffer *report
         *stdout_is_free = false;
         error_advise(err, "the report went to standard output instead");
     }
+}
+
+int output_file_deliver(const char *pattern, const struct format_choice *choice,
+                        const struct summary *summary, const struct buffer *report,
+                        bool *stdout_is_free, struct error *err)
+{
+    auto_buffer path = {0}, zipped = {0};
+    if (choice->gzip && !report->failed) {
+        gzip_add(&zipped, report);
+        report = &zipped;
+    }
+    output_file_expand(&path, pattern, summary);
+    if (path.failed || report->failed)
+        return error_memory(err);
+    if (output_file_write(buffer_text(&path), choice->format, report, err) == 0)
+        return 0;
+    output_file_rescue(choice->format, report, stdout_is_free, err);
+    return error_status(err);
 }

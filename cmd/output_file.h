@@ -17,3 +17,8 @@ must_use int output_file_write(const char *path, const struct format *format,
 /* After a failed write: saves the report somewhere else, and names the place in the remedy. */
 void output_file_rescue(const struct format *format, const struct buffer *report,
                         bool *stdout_is_free, struct error *err);
+
+/* All of that: compresses the report if the choice says so, and writes it or else rescues it. */
+must_use int output_file_deliver(const char *pattern, const struct format_choice *choice,
+                                 const struct summary *summary, const struct buffer *report,
+                                 bool *stdout_is_free, struct error *err);

@@ -50,6 +50,31 @@ void text_add_printable(struct buffer *out, const char *text, size_t length)
     buffer_add(out, run, (size_t)(at - run));
 }
 
+static bool is_surrogate(const uint8_t *at, uint8_t half)
+{
+    return at[0] == 0xed && (at[1] & 0xf0) == half;
+}
+
+void text_add_java(struct buffer *out, struct reader text)
+{
+    const uint8_t *run = text.at;
+    while (reader_left(&text)) {
+        const uint8_t *at = text.at;
+        bool pair = reader_left(&text) >= 6 && is_surrogate(at, 0xa0) && is_surrogate(at + 3, 0xb0);
+        reader_take(&text, pair ? 6 : 1);
+        if (!pair && *at)
+            continue;
+        ucs4_t c = !pair ? 0xfffd
+                         : 0x10000 + ((at[1] & 0xfu) << 16 | (at[2] & 0x3fu) << 10 |
+                                      (at[4] & 0xfu) << 6 | (at[5] & 0x3fu));
+        uint8_t encoded[4];
+        buffer_add(out, run, (size_t)(at - run));
+        buffer_add(out, encoded, (size_t)u8_uctomb(encoded, c, sizeof encoded));
+        run = text.at;
+    }
+    buffer_add(out, run, (size_t)(text.at - run));
+}
+
 json_t *text_to_json(const char *text)
 {
     json_t *string = json_string(text);

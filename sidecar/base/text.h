@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "sidecar/base/buffer.h"
+#include "sidecar/base/reader.h"
 
 /* A list that owns copies of its strings. */
 struct text_list {
@@ -16,6 +17,10 @@ void text_list_done(struct text_list *list);
 
 /* Adds text as valid UTF-8, with \xNN for each byte of a control character or bad sequence. */
 void text_add_printable(struct buffer *out, const char *text, size_t length);
+
+/* Adds the JVM's text as UTF-8. It writes a character past U+FFFF as two surrogates, and never a
+ * zero byte. */
+void text_add_java(struct buffer *out, struct reader text);
 
 /* A new JSON string; text that is not UTF-8 is made printable first. NULL if out of memory. */
 json_t *text_to_json(const char *text);

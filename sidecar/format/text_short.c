@@ -60,6 +60,24 @@ void text_add_cautions(struct buffer *out, const struct summary *summary)
                       amount_time_text((double)summary->throttled_ns, amount));
 }
 
+static void add_waits(struct buffer *out, const struct summary *summary)
+{
+    const struct {
+        uint64_t ns;
+        const char *label;
+    } waits[] = {{summary->run_queue_ns, "for a CPU, over all threads"},
+                 {summary->gc_pause_ns, "in GC pauses"},
+                 {summary->safepoint_ns, "at safepoints, GC included"}};
+    char amount[AMOUNT_TEXT_BYTES];
+    size_t start = out->size;
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        if (waits[i].ns)
+            buffer_printf(out, "%s %s %s", out->size > start ? ";" : "Waited:",
+                          amount_time_text((double)waits[i].ns, amount), waits[i].label);
+    if (out->size > start)
+        buffer_add_byte(out, '\n');
+}
+
 static void add_trust(struct buffer *out, const struct summary *summary)
 {
     char first[AMOUNT_TEXT_BYTES], second[AMOUNT_TEXT_BYTES];
@@ -76,6 +94,7 @@ static void add_trust(struct buffer *out, const struct summary *summary)
                       amount_time_text((double)summary->cpu_ns_sampled, first),
                       amount_time_text((double)summary->cpu_ns_kernel, second),
                       amount_percent(summary->cpu_ns_sampled, summary->cpu_ns_kernel));
+    add_waits(out, summary);
     text_add_cautions(out, summary);
 }
 

@@ -135,8 +135,7 @@ static void copy_points(struct merge *merge)
         struct point point = points[i];
         if (!clip_point(merge->filter, &point))
             continue;
-        merge->passed.cpu_ns_kernel += point.series == SERIES_CPU_NS ? point.value : 0;
-        merge->passed.throttled_ns += point.series == SERIES_THROTTLED_NS ? point.value : 0;
+        summary_count_series(&merge->passed, point.series, point.value);
         profile_add_point(merge->into, point);
     }
 }
@@ -155,6 +154,9 @@ static void narrow_window(struct summary *summary, const struct merge *merge)
     summary->duration_ns = duration_ns;
     summary->cpu_ns_kernel = merge->passed.cpu_ns_kernel;
     summary->throttled_ns = merge->passed.throttled_ns;
+    summary->run_queue_ns = merge->passed.run_queue_ns;
+    summary->gc_pause_ns = merge->passed.gc_pause_ns;
+    summary->safepoint_ns = merge->passed.safepoint_ns;
 }
 
 int profile_merge(struct profile *into, const struct profile *from,

@@ -113,6 +113,7 @@ struct summary {
     uint64_t samples, dropped, broken, imprecise;
     uint64_t handler_ns; /* over all samples: sample_ns_avg is this by `samples` */
     uint64_t cpu_ns_sampled, cpu_ns_kernel, throttled_ns;
+    uint64_t run_queue_ns, gc_pause_ns, safepoint_ns;
     char partial[160];      /* why the capture ended early; empty if it is whole */
     char reason[160];       /* why it was taken: "on-demand", "schedule", ... */
     json_t *target;         /* object, owned, never NULL: see target_identity */

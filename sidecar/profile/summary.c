@@ -17,6 +17,7 @@ static const struct number {
     {FIELD(dropped), true},      {FIELD(broken), true},         {FIELD(imprecise), true},
     {FIELD(handler_ns), true},   {FIELD(cpu_ns_sampled), true}, {FIELD(cpu_ns_kernel), true},
     {FIELD(throttled_ns), true}, {FIELD(resolution_ns), false}, {FIELD(covered_ns), false},
+    {FIELD(run_queue_ns), true}, {FIELD(gc_pause_ns), true},    {FIELD(safepoint_ns), true},
 };
 
 static uint64_t *number_in(const struct summary *summary, const struct number *number)
@@ -203,6 +204,19 @@ void summary_take_counts(struct summary *summary, const struct summary *counted)
     summary->broken = counted->broken;
     summary->imprecise = counted->imprecise;
     summary->cpu_ns_sampled = counted->cpu_ns_sampled;
+}
+
+void summary_count_series(struct summary *summary, enum series series, uint64_t value)
+{
+    uint64_t *const totals[SERIES_KINDS] = {
+        [SERIES_CPU_NS] = &summary->cpu_ns_kernel,
+        [SERIES_THROTTLED_NS] = &summary->throttled_ns,
+        [SERIES_RUN_QUEUE_NS] = &summary->run_queue_ns,
+        [SERIES_GC_PAUSE_NS] = &summary->gc_pause_ns,
+        [SERIES_SAFEPOINT_NS] = &summary->safepoint_ns,
+    };
+    if (totals[series])
+        *totals[series] += value;
 }
 
 uint64_t summary_unitless_weight(const struct summary *summary, const struct sample *sample)

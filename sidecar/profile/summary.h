@@ -21,6 +21,9 @@ void summary_count(struct summary *summary, const struct sample *sample);
 /* Takes those four from `counted`, and scales `dropped` and `handler_ns` to match. */
 void summary_take_counts(struct summary *summary, const struct summary *counted);
 
+/* Adds to the series' total, if the summary keeps one. */
+void summary_count_series(struct summary *summary, enum series series, uint64_t value);
+
 /* A sample's weight as a unitless profile has it, and the summary to go with such weights. */
 uint64_t summary_unitless_weight(const struct summary *summary, const struct sample *sample);
 void summary_make_unitless(struct summary *summary);

@@ -103,6 +103,13 @@ static struct mapping map_frame(struct builder *builder, uint32_t id)
     return (struct mapping){profile_add_frame(builder->view, frame), marks};
 }
 
+size_t view_pool_length(const char *name, size_t size)
+{
+    while (size && isdigit((unsigned char)name[size - 1]))
+        size--;
+    return size;
+}
+
 static bool shows_threads(const struct view_options *options)
 {
     return options->threads || options->pools;
@@ -146,9 +153,7 @@ static uint32_t add_thread_root(struct builder *builder, struct thread shown)
 {
     size_t size;
     const char *name = profile_string(builder->view, shown.name, &size);
-    size_t stem = size;
-    while (builder->options->pools && stem && isdigit((unsigned char)name[stem - 1]))
-        stem--;
+    size_t stem = builder->options->pools ? view_pool_length(name, size) : size;
     builder->text.size = 0;
     buffer_printf(&builder->text, "[%.*s%s", (int)stem, name, stem < size ? "*" : "");
     if (shown.tid && !builder->options->pools)

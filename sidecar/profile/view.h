@@ -24,3 +24,6 @@ must_use int view_new(const struct profile *profile, const struct view_options *
 must_use int view_filter(const struct profile *profile, const struct view_options *options,
                          struct profile **ret_filtered, struct error *err);
 bool view_has_filters(const struct view_options *options);
+
+/* How much of a thread's name is the name of its pool: all but the number at its end. */
+size_t view_pool_length(const char *name, size_t size);

@@ -1,6 +1,6 @@
 #include "sidecar/recording/definitions.h"
 
-#include <unistr.h>
+#include "sidecar/base/text.h"
 
 enum {
     SLACK = 4,
@@ -21,32 +21,6 @@ void definitions_done(struct definitions *definitions)
         free(definitions->threads[i].name);
     free(definitions->threads);
     *definitions = (struct definitions){0};
-}
-
-static bool is_surrogate(const uint8_t *at, uint8_t half)
-{
-    return at[0] == 0xed && (at[1] & 0xf0) == half;
-}
-
-/* The JVM writes a character past U+FFFF as two surrogates, and never a zero byte. */
-static void add_java_text(struct buffer *out, struct reader text)
-{
-    const uint8_t *run = text.at;
-    while (reader_left(&text)) {
-        const uint8_t *at = text.at;
-        bool pair = reader_left(&text) >= 6 && is_surrogate(at, 0xa0) && is_surrogate(at + 3, 0xb0);
-        reader_take(&text, pair ? 6 : 1);
-        if (!pair && *at)
-            continue;
-        ucs4_t c = !pair ? 0xfffd
-                         : 0x10000 + ((at[1] & 0xfu) << 16 | (at[2] & 0x3fu) << 10 |
-                                      (at[4] & 0xfu) << 6 | (at[5] & 0x3fu));
-        uint8_t encoded[4];
-        buffer_add(out, run, (size_t)(at - run));
-        buffer_add(out, encoded, (size_t)u8_uctomb(encoded, c, sizeof encoded));
-        run = text.at;
-    }
-    buffer_add(out, run, (size_t)(text.at - run));
 }
 
 /* Starts a definition. It is found only once the buffer has taken all of it. */
@@ -78,7 +52,7 @@ static void add_method(struct definitions *definitions, struct reader in)
         return;
     buffer_add(&definitions->records, lines.at, reader_left(&lines));
     for (size_t i = 0; i < WIRE_NAMES; i++) {
-        add_java_text(&definitions->records, names[i]);
+        text_add_java(&definitions->records, names[i]);
         buffer_add_byte(&definitions->records, i == WIRE_CLASS_NAME ? '.' : 0);
     }
 }
@@ -98,7 +72,7 @@ static void add_stub(struct definitions *definitions, struct reader in)
     struct wire_stub head;
     reader_copy(&in, &head, sizeof head);
     if (reader_left(&in) && begin(definitions, head.id, (struct kept){WIRE_STUB})) {
-        add_java_text(&definitions->records, in);
+        text_add_java(&definitions->records, in);
         buffer_add_byte(&definitions->records, 0);
     }
 }
@@ -113,7 +87,7 @@ static void add_thread(struct definitions *definitions, struct reader in)
     while (definitions->thread_count <= head.slot)
         definitions->threads[definitions->thread_count++] = (struct defined_thread){0};
     auto_buffer name = {0};
-    add_java_text(&name, in);
+    text_add_java(&name, in);
     struct defined_thread *thread = &definitions->threads[head.slot];
     free(thread->name);
     *thread =

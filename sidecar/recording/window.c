@@ -80,8 +80,8 @@ void window_add_span(struct window *window, const struct window_span *span)
 {
     struct summary *summary = profile_summary(window->namer.profile);
     summary->duration_ns = span->end_ns - summary->start_ns;
-    summary->cpu_ns_kernel += span->values[SERIES_CPU_NS];
-    summary->throttled_ns += span->values[SERIES_THROTTLED_NS];
+    for (enum series series = 0; series < SERIES_KINDS; series++)
+        summary_count_series(summary, series, span->values[series]);
     if (summary->interval[EVENT_CPU])
         add_dropped(window->namer.profile, span->end_ns - 1, span->dropped, span->dropped_ns);
 

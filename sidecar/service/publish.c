@@ -171,6 +171,8 @@ struct delivery {
     const struct profile *profile;
     struct spool *spool;         /* NULL to upload at once */
     struct text_list *locations; /* or NULL */
+    const struct format *given;  /* or NULL: the format that is not rendered, but `given_bytes` */
+    const struct buffer *given_bytes;
     struct naming_facts facts;
     struct buffer stem;
     uint32_t failed_sinks;
@@ -226,7 +228,9 @@ static int deliver_rendition(struct delivery *delivery, const struct rendition *
     }
     const struct format *format = rendition->choice.format;
     auto_buffer bytes = {0}, key = {0}, id = {0};
-    if (format_render(&rendition->choice, delivery->profile, &report, &bytes, err) < 0)
+    const struct buffer *body = format == delivery->given ? delivery->given_bytes : &bytes;
+    if (body == &bytes &&
+        format_render(&rendition->choice, delivery->profile, &report, &bytes, err) < 0)
         return error_wrap(err, "write %s to upload", format->name);
     buffer_printf(&key, "%s.%s", buffer_text(&delivery->stem), format->extension);
     buffer_printf(&id, "%s-%s", delivery->facts.id, event ? event : format->name);
@@ -235,7 +239,7 @@ static int deliver_rendition(struct delivery *delivery, const struct rendition *
         return error_memory(err);
 
     struct sink_object object = {
-        buffer_text(&key), format->content_type, buffer_text(&id), about, bytes.data, bytes.size};
+        buffer_text(&key), format->content_type, buffer_text(&id), about, body->data, body->size};
     for (size_t i = 0; i < publisher->sink_count; i++) {
         if (!(rendition->sinks & ~delivery->failed_sinks & 1U << i))
             continue;
@@ -282,6 +286,13 @@ static int deliver(struct delivery delivery)
 int publisher_send(struct publisher *publisher, const struct profile *profile, struct error *err)
 {
     return deliver((struct delivery){publisher, profile, .err = err});
+}
+
+int publisher_send_bytes(struct publisher *publisher, const struct profile *profile,
+                         const struct format *format, const struct buffer *bytes, struct error *err)
+{
+    return deliver(
+        (struct delivery){publisher, profile, .given = format, .given_bytes = bytes, .err = err});
 }
 
 int publisher_start_spool(const struct publisher *publisher, const struct spool_options *options,

@@ -42,6 +42,11 @@ must_use int publisher_check(struct publisher *publisher, struct error *err);
 must_use int publisher_send(struct publisher *publisher, const struct profile *profile,
                             struct error *err);
 
+/* Likewise, with `bytes` stored as they are wherever `format` is wanted. */
+must_use int publisher_send_bytes(struct publisher *publisher, const struct profile *profile,
+                                  const struct format *format, const struct buffer *bytes,
+                                  struct error *err);
+
 /* Starts a spool for these sinks. Free it before `options` of publisher_new. */
 must_use int publisher_start_spool(const struct publisher *publisher,
                                    const struct spool_options *options, struct spool **ret_spool,

@@ -27,5 +27,8 @@ static inline bool *flags_member(struct flags *flags, const char *name)
 /* The JVM's own table of flags. Yama, where it is on, keeps us from it. */
 struct flags flags_from_memory(struct target *target);
 
+/* By the same tables: where the JVM keeps its performance counters, or 0. */
+uint64_t flags_counters_address(struct target *target);
+
 /* Corrects `flags` by the contents of an hsperfdata file, unless that says nothing of attach. */
 void flags_from_counters(const struct buffer *file, struct flags *flags);

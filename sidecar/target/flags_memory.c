@@ -131,9 +131,10 @@ static bool open_exports(struct memory *memory, struct target *target)
     return elf && read_exports(memory, elf, target->libjvm_address);
 }
 
-/* Finds the entry for the type of flags, which is Flag up to JDK 10, and one of its fields if
- * `field` is not NULL. Returns the word `value_at` bytes into it. */
-static uint64_t look_up(struct memory *memory, const char *field, enum export value_at)
+/* Finds the entry for a type, or for one of its fields if `field` is not NULL. Returns the word
+ * `value_at` bytes into it. Up to JDK 10, JVMFlag is called Flag. */
+static uint64_t look_up(struct memory *memory, const char *type, const char *field,
+                        enum export value_at)
 {
     const uint64_t *exports = memory->exports;
     uint64_t entry = exports[field ? FIELDS : TYPES];
@@ -141,7 +142,7 @@ static uint64_t look_up(struct memory *memory, const char *field, enum export va
     for (int i = 0; i < MAX_ENTRIES &&
                     *read_name(memory, entry + exports[field ? FIELD_TYPE : TYPE_NAME], name);
          i++) {
-        if ((strcmp(name, "JVMFlag") == 0 || strcmp(name, "Flag") == 0) &&
+        if (strcmp(strcmp(name, "Flag") == 0 ? "JVMFlag" : name, type) == 0 &&
             (!field || strcmp(read_name(memory, entry + exports[FIELD_NAME], name), field) == 0))
             return read_word(memory, entry + exports[value_at]);
         entry += exports[field ? FIELD_STRIDE : TYPE_STRIDE];
@@ -152,11 +153,11 @@ static uint64_t look_up(struct memory *memory, const char *field, enum export va
 
 static struct flags read_table(struct memory *memory)
 {
-    uint64_t flag = read_word(memory, look_up(memory, "flags", FIELD_ADDRESS));
-    uint64_t count = read_word(memory, look_up(memory, "numFlags", FIELD_ADDRESS));
-    uint64_t name_at = look_up(memory, "_name", FIELD_OFFSET);
-    uint64_t value_at = look_up(memory, "_addr", FIELD_OFFSET);
-    uint64_t stride = look_up(memory, NULL, TYPE_SIZE);
+    uint64_t flag = read_word(memory, look_up(memory, "JVMFlag", "flags", FIELD_ADDRESS));
+    uint64_t count = read_word(memory, look_up(memory, "JVMFlag", "numFlags", FIELD_ADDRESS));
+    uint64_t name_at = look_up(memory, "JVMFlag", "_name", FIELD_OFFSET);
+    uint64_t value_at = look_up(memory, "JVMFlag", "_addr", FIELD_OFFSET);
+    uint64_t stride = look_up(memory, "JVMFlag", NULL, TYPE_SIZE);
 
     struct flags flags = {0};
     int found = 0;
@@ -173,12 +174,31 @@ static struct flags read_table(struct memory *memory)
     return flags;
 }
 
+static void memory_free(struct memory *memory)
+{
+    closep(&memory->fd);
+    free(memory);
+}
+DEFINE_CLEANUP(struct memory *, memory_free)
+
+/* NULL if we may not read it, or cannot find the tables. */
+static struct memory *memory_new(struct target *target)
+{
+    auto_done(memory_freep) struct memory *memory = calloc(1, sizeof *memory);
+    if (!memory)
+        return NULL;
+    memory->fd = target_open_proc(target, "mem");
+    return memory->fd >= 0 && open_exports(memory, target) ? take_ptr(&memory) : NULL;
+}
+
 struct flags flags_from_memory(struct target *target)
 {
-    auto_close int fd = target_open_proc(target, "mem");
-    auto_free struct memory *memory = fd < 0 ? NULL : calloc(1, sizeof *memory);
-    if (!memory)
-        return (struct flags){0};
-    memory->fd = fd;
-    return open_exports(memory, target) ? read_table(memory) : (struct flags){0};
+    auto_done(memory_freep) struct memory *memory = memory_new(target);
+    return memory ? read_table(memory) : (struct flags){0};
+}
+
+uint64_t flags_counters_address(struct target *target)
+{
+    auto_done(memory_freep) struct memory *memory = memory_new(target);
+    return memory ? read_word(memory, look_up(memory, "PerfMemory", "_start", FIELD_ADDRESS)) : 0;
 }
