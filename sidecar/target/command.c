@@ -76,7 +76,7 @@ static int read_status_line(const struct reply *reply, bool *ret_succeeded, stru
         int got = read_some(reply, line + length, 1, err);
         if (got < 0)
             return got;
-        if (got == 0 && target_await_exit(reply->target, 500))
+        if (got == 0 && target_await_exit(reply->target, EXIT_PATIENCE_MS))
             return target_gone(reply->target, err);
         if (got == 0)
             return error_set(err, ECONNRESET, "run flamecar with the JVM's uid and gid",

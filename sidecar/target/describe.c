@@ -44,7 +44,7 @@ static void read_release(struct target *target)
 static void read_banner(struct target *target)
 {
     static const char mark[] = "), built on ";
-    auto_close int fd = target->libjvm_deleted ? -1 : target_open_file(target, target->libjvm_path);
+    auto_close int fd = target_open_file(target, target->libjvm_path);
     char chunk[64 << 10];
     for (off_t offset = 0; offset < MAX_BANNER_OFFSET;
          offset += (off_t)sizeof chunk - MAX_BANNER_BYTES) {
@@ -135,8 +135,10 @@ void target_describe(struct target *target)
     target->own_uid = map_id(target, "uid_map", target->process.ids.uid);
     read_user(target);
     find_container(target->proc_fd, target->pod_uid, target->container);
-    read_release(target);
-    if (!*target->version)
+    /* After an upgrade the files describe another JDK than the one that runs. */
+    if (!target->libjvm_deleted)
+        read_release(target);
+    if (!target->libjvm_deleted && !*target->version)
         read_banner(target);
 
     struct launch launch;

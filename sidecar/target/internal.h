@@ -57,7 +57,8 @@ uint64_t target_jvm_age_ns(const struct target *target);
 /* The path of the program that it runs. */
 must_use int target_read_program(struct target *target, char out[static PATH_MAX]);
 
-/* Waits, and returns true early if the process has exited. */
+/* Waits, and returns true early if the process has exited. Its sockets close a little sooner. */
+#define EXIT_PATIENCE_MS 500
 bool target_await_exit(const struct target *target, int timeout_ms);
 int target_gone(const struct target *target, struct error *err);
 

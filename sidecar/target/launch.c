@@ -290,7 +290,8 @@ static bool read_built_in(struct target *target, struct buffer *out)
 struct flags launch_read_flags(struct target *target)
 {
     auto_buffer built_in = {0};
-    bool complete = read_built_in(target, &built_in) && runs_java_launcher(target);
+    bool complete =
+        !target->libjvm_deleted && read_built_in(target, &built_in) && runs_java_launcher(target);
     struct launch launch;
     read_launch(target, buffer_text(&built_in), &launch);
     launch.flags.known &= complete;

@@ -119,6 +119,8 @@ static int explain_refusal(const struct target *target, const char *path, struct
  * on, a failure to load is also reported as success, with other text. */
 static int check_result(const struct target *target, const char *text, struct error *err)
 {
+    if (!*text && target_await_exit(target, EXIT_PATIENCE_MS))
+        return target_gone(target, err);
     const char *number = process_field(text, "return code:");
     number = number ? number : text;
     char *end;

@@ -177,8 +177,11 @@ static int check_signal(struct target *target, unsigned threads, struct error *e
     /* A listener that is about to open its socket would be up by the time the signal came. */
     if ((flags.listens_at_start || threads & LISTENER) && !is_settled(target))
         return not_yet(target, err);
+    /* An exiting process lets go of its memory, and so its program, well before it is a zombie. */
+    char program[PATH_MAX];
     if (!flags.known)
-        return advice_unknown_flags(target, err);
+        return target_read_program(target, program) == -ENOENT ? not_yet(target, err)
+                                                               : advice_unknown_flags(target, err);
     if (threads & LISTENER && !reopens_socket(target->version))
         return error_set(err, EPERM, "restart it, and keep cleaners away from /tmp/.java_pid*",
                          "the attach socket of JVM %d is missing from /tmp, and this version "

@@ -230,9 +230,9 @@ int target_explain_none(const char *selector, struct error *err)
 static int select_pid(pid_t pid, struct target **ret_target, struct error *err)
 {
     auto_target *target = NULL;
-    int status = target_check_proc(err);
-    if (status == 0)
-        status = target_open(pid, &target, err);
+    if (target_check_proc(err) < 0)
+        return error_status(err);
+    int status = target_open(pid, &target, err);
     if (status < 0)
         return status;
     if (!ready_may_be_jvm(target))

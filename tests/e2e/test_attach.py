@@ -107,6 +107,17 @@ def test_counters_left_by_another_jvm_are_not_believed(box):
     assert_refused(box, jvm, DISABLED)
 
 
+def test_a_jvm_whose_jdk_was_upgraded_is_judged_by_its_counters(box):
+    server = SYSTEM_JDK.home / "lib/server"
+    box.sh(f"mkdir copy; cp {server}/libjvm.so copy; mount --bind copy {server}")
+    allowed, disabled, unknown = box.java(), box.java(DISABLE), box.java(NO_COUNTERS)
+    box.sh("rm copy/libjvm.so")
+    assert_refused(box, disabled, DISABLED)
+    assert_refused(box, unknown, UNKNOWN)
+    box.record(allowed)
+    allowed.finish()
+
+
 @pytest.mark.parametrize("compression", ["0", "2"])
 def test_options_built_in_by_jlink_are_found(box, compression):
     box.run(SYSTEM_JDK.tool("jlink"), "--add-modules=java.base", "--output=runtime",
@@ -162,7 +173,7 @@ def race(jvm):
     racers = [start_flamecar(*RECORD, jvm.pid) for _ in range(4)]
     messages = [racer.communicate(timeout=60)[1] for racer in racers]
     for racer, message in zip(racers, messages):
-        assert racer.returncode == 0 or "flamecar record (pid" in message, message
+        assert racer.returncode == 0 or "is already being profiled by" in message, message
     return sum(racer.returncode == 0 for racer in racers)
 
 
