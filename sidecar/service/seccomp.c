@@ -48,7 +48,7 @@ static const int allowed[] = {
     SCMP_SYS(getpriority), SCMP_SYS(getrandom), SCMP_SYS(getrusage), SCMP_SYS(gettid),
     SCMP_SYS(prctl), SCMP_SYS(prlimit64), SCMP_SYS(rseq), SCMP_SYS(sched_getaffinity),
     SCMP_SYS(set_robust_list), SCMP_SYS(setpriority), SCMP_SYS(sysinfo), SCMP_SYS(uname),
-    SCMP_SYS(wait4), SCMP_SYS(waitid),
+    SCMP_SYS(setsid), SCMP_SYS(wait4), SCMP_SYS(waitid),
     /* Taking a target's ids */
     SCMP_SYS(capget), SCMP_SYS(capset), SCMP_SYS(getegid), SCMP_SYS(geteuid), SCMP_SYS(getgid),
     SCMP_SYS(getgroups), SCMP_SYS(getuid), SCMP_SYS(setgroups), SCMP_SYS(setresgid),

@@ -1,0 +1,182 @@
+/* flamecar status: what the running services are doing. */
+#include "cmd/client.h"
+#include "cmd/command.h"
+#include "sidecar/base/clock.h"
+#include "sidecar/base/file.h"
+
+struct status_args {
+    bool json;
+    struct client_options client;
+};
+
+static const struct option_group status_option_group = {
+    "Status",
+    (const struct option_spec[]){
+        {"json", 0, OPTION_FLAG, offsetof(struct status_args, json), .help = "print JSON"},
+        {0},
+    },
+};
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static json_int_t number_of(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static void add_time(struct buffer *out, const char *before, json_int_t ns)
+{
+    char text[TEXT_DURATION_BYTES];
+    uint64_t step_ns = (uint64_t)ns < NS_PER_S ? 1 : NS_PER_S;
+    buffer_printf(out, "%s%s", before, text_from_duration((uint64_t)ns / step_ns * step_ns, text));
+}
+
+static void add_problem(struct buffer *out, const char *indent, const json_t *problem)
+{
+    if (problem)
+        buffer_printf(out, "%sproblem: %s\n", indent, text_of(problem, "cause"));
+    if (*text_of(problem, "fix"))
+        buffer_printf(out, "%sfix: %s\n", indent, text_of(problem, "fix"));
+}
+
+static void add_each(struct buffer *out, const json_t *object, const char *key,
+                     void (*add)(struct buffer *out, const json_t *item))
+{
+    const json_t *items = json_object_get(object, key);
+    for (size_t i = 0; i < json_array_size(items); i++)
+        add(out, json_array_get(items, i));
+}
+
+static void add_capture(struct buffer *out, const json_t *capture)
+{
+    buffer_printf(out, "    %s capture of %s", text_of(capture, "reason"),
+                  text_of(capture, "events"));
+    if (*text_of(capture, "name"))
+        buffer_printf(out, " named '%s'", text_of(capture, "name"));
+    buffer_printf(out, ": %.1fs", (double)number_of(capture, "elapsed_ns") / NS_PER_S);
+    if (json_object_get(capture, "duration_ns"))
+        buffer_printf(out, " of %.1fs", (double)number_of(capture, "duration_ns") / NS_PER_S);
+    buffer_printf(out, ", %lld samples%s\n", number_of(capture, "samples"),
+                  json_is_true(json_object_get(capture, "ended")) ? "; waiting for `stop`" : "");
+}
+
+static void add_jvm(struct buffer *out, const json_t *jvm)
+{
+    char name[CLIENT_JVM_BYTES];
+    const json_t *target = json_object_get(jvm, "target"), *interval;
+    const json_t *history = json_object_get(jvm, "history");
+    const char *event;
+    buffer_printf(out, "  %s%s%s: %s", client_jvm_text(target, name),
+                  *text_of(target, "container") ? " in " : "", text_of(target, "container"),
+                  text_of(jvm, "state"));
+    json_object_foreach(json_object_get(jvm, "intervals"), event, interval)
+    {
+        buffer_printf(out, " %s", event);
+        if (!event_is_bytes(event_named(event, strlen(event))))
+            add_time(out, " every ", json_integer_value(interval));
+    }
+    if (history)
+        add_time(out, "; can look back ", number_of(history, "covers_ns") / 1000000 * 1000000);
+    buffer_add_byte(out, '\n');
+    add_problem(out, "    ", json_object_get(jvm, "problem"));
+    add_each(out, jvm, "captures", add_capture);
+}
+
+static void add_plan(struct buffer *out, const json_t *plan)
+{
+    const char *kind = json_object_get(plan, "every") ? "every" : "when";
+    buffer_printf(out, "  %s %s: %s", kind, text_of(plan, kind), text_of(plan, "events"));
+    add_time(out, " for ", number_of(plan, "duration_ns"));
+    buffer_add_byte(out, '\n');
+}
+
+static void add_sink(struct buffer *out, const json_t *sink)
+{
+    buffer_printf(out, "  %s: %lld objects uploaded, %lld waiting, %lld lost\n",
+                  text_of(sink, "url"), number_of(sink, "uploaded"), number_of(sink, "waiting"),
+                  number_of(sink, "evicted") + number_of(sink, "rejected"));
+    if (*text_of(sink, "problem"))
+        buffer_printf(out, "    problem: %s\n", text_of(sink, "problem"));
+}
+
+static void add_stored(struct buffer *out, const json_t *capture)
+{
+    buffer_printf(out, "    %s\n", text_of(capture, "id"));
+}
+
+static void add_service(struct buffer *out, const json_t *service)
+{
+    const json_t *counters = json_object_get(service, "counters");
+    const json_t *store = json_object_get(service, "store");
+    buffer_printf(out, "flamecar %s (pid %lld)", text_of(service, "command"),
+                  number_of(service, "pid"));
+    add_time(out, ": up ", number_of(service, "uptime_ns") / 1000000 * 1000000);
+    buffer_printf(out, ", %lld restarts, %lld samples, %lld dropped, %lld MB resident\n",
+                  number_of(counters, "restarts"), number_of(counters, "samples"),
+                  number_of(counters, "dropped"), number_of(counters, "resident_bytes") >> 20);
+    add_problem(out, "  ", json_object_get(service, "problem"));
+    if (!json_array_size(json_object_get(service, "jvms")))
+        buffer_add_text(out, "  no JVM is being followed\n");
+    add_each(out, service, "jvms", add_jvm);
+    add_each(out, service, "plans", add_plan);
+    add_each(out, service, "sinks", add_sink);
+    if (number_of(store, "count"))
+        buffer_printf(out, "  %lld captures in %s, newest first:\n", number_of(store, "count"),
+                      text_of(store, "directory"));
+    add_each(out, store, "newest", add_stored);
+}
+
+static void write_text(const json_t *services, struct buffer *out)
+{
+    auto_buffer text = {0};
+    for (size_t i = 0; i < json_array_size(services); i++)
+        add_service(&text, json_array_get(services, i));
+    if (!text.size)
+        buffer_add_text(&text, "nothing is running: `flamecar serve` or `flamecar start` would be "
+                               "listed here\n");
+    for (const char *line = buffer_text(&text); *line; line += strcspn(line, "\n") + 1) {
+        text_add_printable(out, line, strcspn(line, "\n"));
+        buffer_add_byte(out, '\n');
+    }
+    out->failed |= text.failed;
+}
+
+static int status(void *untyped, const struct text_list *operands, struct error *err)
+{
+    (void)operands;
+    const struct status_args *args = untyped;
+    auto_json json_t *services = NULL;
+    auto_buffer out = {0};
+    if (client_survey(&args->client, &services, err) < 0)
+        return error_status(err);
+    auto_free char *json =
+        args->json ? json_dumps(services, JSON_INDENT(2) | JSON_ENSURE_ASCII) : NULL;
+    if (json)
+        buffer_printf(&out, "%s\n", json);
+    else if (!args->json)
+        write_text(services, &out);
+    if (out.failed || !out.size)
+        return error_memory(err);
+    if (file_write_fd(STDOUT_FILENO, out.data, out.size) < 0 && errno != EPIPE)
+        return error_system(err, NULL, "write to standard output");
+    return 0;
+}
+
+static const struct command command = {
+    .name = "status",
+    .operands = "",
+    .summary = "say what is being followed, captured and uploaded",
+    .rank = 31,
+    .options =
+        (const struct option_use[]){
+            {&status_option_group, 0},
+            {&client_option_group, offsetof(struct status_args, client)},
+            {0},
+        },
+    .args_bytes = sizeof(struct status_args),
+    .run = status,
+};
+COMMAND(command);

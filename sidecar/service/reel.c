@@ -1,0 +1,238 @@
+#include "sidecar/service/reel.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "sidecar/base/clock.h"
+#include "sidecar/base/log.h"
+
+#define TURN_NS (15 * NS_PER_S)
+#define WINDOW_LIMIT_BYTES (16u << 20)
+
+enum {
+    MAX_ASKED = 16
+};
+
+static bool is_asked_for(const struct capture *capture)
+{
+    return capture->caller || *capture->name;
+}
+
+static int run(struct reel *reel, const struct sampling *wanted, struct error *err)
+{
+    if (memcmp(wanted, &reel->running, sizeof *wanted) != 0 &&
+        session_configure(reel->session, wanted->interval, err) < 0)
+        return error_status(err);
+    reel->running = *wanted;
+    return 0;
+}
+
+static void open_newest(struct reel *reel)
+{
+    reel->newest =
+        session_open_window(reel->session, reel->settings->sampling.interval, WINDOW_LIMIT_BYTES);
+    reel->turn_ns = clock_monotonic_ns() + MIN(TURN_NS, reel->settings->keep_ns);
+}
+
+/* Moves the newest window into the history, and returns the Unix time at which it ends. */
+static uint64_t turn(struct reel *reel)
+{
+    struct profile *window =
+        reel->newest ? session_close_window(reel->session, reel->newest) : NULL;
+    open_newest(reel);
+    if (!window)
+        return clock_real_ns();
+    const struct summary *summary = profile_get_summary(window);
+    uint64_t end_ns = summary->start_ns + summary->duration_ns;
+    uint64_t keep_from_ns = end_ns - MIN(end_ns, reel->settings->keep_ns);
+    for (const struct capture *capture = reel->captures; capture; capture = capture->next)
+        if (capture->cut.history)
+            keep_from_ns = MIN(keep_from_ns, capture->cut.from_ns);
+    history_add(reel->history, window, keep_from_ns);
+    return end_ns;
+}
+
+static void look_back(struct reel *reel, uint64_t last_ns, struct cut *cut)
+{
+    cut->until_ns = turn(reel);
+    cut->from_ns = cut->until_ns - MIN(cut->until_ns, last_ns);
+    cut->history = history_ref(reel->history);
+}
+
+int reel_begin(struct reel *reel, struct session *session, struct error *err)
+{
+    const struct reel_settings *settings = reel->settings;
+    reel->session = session;
+    reel->running = (struct sampling){0};
+    if (!settings->keep_ns)
+        return 0;
+    reel->history = history_new(settings->keep_bytes);
+    if (!reel->history ? error_memory(err) : run(reel, &settings->sampling, err)) {
+        reel_end(reel, &(struct ending){0});
+        return error_status(err);
+    }
+    session_drain(session);
+    open_newest(reel);
+    return 0;
+}
+
+void reel_close(struct reel *reel, struct capture *capture, const char *partial)
+{
+    if (!capture->window)
+        return;
+    capture->cut.window = session_close_window(reel->session, take_ptr(&capture->window));
+    snprintf(capture->cut.partial, sizeof capture->cut.partial, "%s", partial ?: "");
+}
+
+void reel_collect(struct reel *reel, struct capture *capture, struct cut *ret_cut)
+{
+    reel_close(reel, capture, NULL);
+    struct capture **link = &reel->captures;
+    while (*link != capture)
+        link = &(*link)->next;
+    *link = capture->next;
+    *ret_cut = capture->cut;
+    free(capture);
+}
+
+static void send_ended(struct reel *reel)
+{
+    for (struct capture *capture = reel->captures, *next; capture; capture = next) {
+        next = capture->next;
+        if (capture->window || is_asked_for(capture))
+            continue;
+        struct cut cut;
+        reel_collect(reel, capture, &cut);
+        courier_send(reel->settings->courier, &cut);
+    }
+}
+
+void reel_end(struct reel *reel, const struct ending *ending)
+{
+    const struct reel_settings *settings = reel->settings;
+    if (reel->newest && ending->reason && settings->final_ns) {
+        struct cut final = {.reason = ending->reason};
+        memcpy(final.exit, ending->exit, sizeof final.exit);
+        look_back(reel, settings->final_ns, &final);
+        courier_send(settings->courier, &final);
+    }
+    for (struct capture *capture = reel->captures; capture; capture = capture->next) {
+        if (capture->window)
+            memcpy(capture->cut.exit, ending->exit, sizeof ending->exit);
+        reel_close(reel, capture, ending->story);
+    }
+    send_ended(reel);
+    if (reel->newest)
+        profile_free(session_close_window(reel->session, take_ptr(&reel->newest)));
+    history_unref(take_ptr(&reel->history));
+    session_free(take_ptr(&reel->session));
+}
+
+static int check_past(const struct reel *reel, const struct request *request, struct error *err)
+{
+    char kept[SAMPLING_TEXT_BYTES];
+    if (!reel->history)
+        return error_set(err, ENODATA, "run `flamecar serve` with a --keep above 0",
+                         "there is no past to look back on: nothing has been keeping it");
+    if (sampling_events(&request->sampling) & ~sampling_events(&reel->settings->sampling))
+        return error_set(err, ENODATA, "add the event to the -e of `flamecar serve`",
+                         "the history holds only %s",
+                         sampling_text(&reel->settings->sampling, kept));
+    return 0;
+}
+
+static int check_asked(const struct reel *reel, const struct request *request, struct error *err)
+{
+    size_t count = 0;
+    for (const struct capture *capture = reel->captures; capture; capture = capture->next) {
+        count += is_asked_for(capture);
+        if (*request->name && strcmp(request->name, capture->name) == 0)
+            return error_set(err, EEXIST, "stop it first, or give this one another name",
+                             "a capture named '%s' has been started already", request->name);
+    }
+    if (count >= MAX_ASKED)
+        return error_set(err, EBUSY, "stop one: `flamecar status` lists them",
+                         "this JVM has %d captures open, which is the limit", MAX_ASKED);
+    return request->last_ns ? check_past(reel, request, err) : 0;
+}
+
+int reel_open(struct reel *reel, const struct request *request, const char *reason,
+              const void *caller, struct capture **ret_capture, struct error *err)
+{
+    auto_free struct capture *capture = malloc(sizeof *capture);
+    if (!capture)
+        return error_memory(err);
+    *capture = (struct capture){reel->captures, .caller = caller, .sampling = request->sampling,
+                                .cut = {.thread = request->thread, .reason = reason}};
+    memcpy(capture->name, request->name, sizeof capture->name);
+    bool asked = is_asked_for(capture);
+    if (asked && check_asked(reel, request, err) < 0)
+        return error_status(err);
+    if (request->duration_ns) {
+        struct sampling wanted = reel->running;
+        sampling_widen(&wanted, &request->sampling);
+        if (run(reel, &wanted, err) < 0)
+            return error_status(err);
+        capture->window =
+            session_open_window(reel->session, request->sampling.interval, CUT_LIMIT_BYTES);
+        if (!capture->window)
+            return error_memory(err);
+    }
+    if (request->last_ns && reel->history) {
+        look_back(reel, request->last_ns, &capture->cut);
+        capture->cut.events = sampling_events(&request->sampling);
+        capture->cut.note_shortfall = asked;
+    }
+    capture->opened_ns = clock_monotonic_ns();
+    capture->deadline_ns =
+        capture->opened_ns + MIN(request->duration_ns, REQUEST_ENDLESS - capture->opened_ns);
+    *ret_capture = reel->captures = take_ptr(&capture);
+    return 0;
+}
+
+int reel_copy(const struct capture *capture, struct cut *ret_cut, struct error *err)
+{
+    const struct profile *so_far =
+        capture->window ? window_profile(capture->window) : capture->cut.window;
+    auto_profile *copy = profile_new();
+    if (!copy)
+        return error_memory(err);
+    if (so_far && profile_merge(copy, so_far, NULL, err) < 0)
+        return error_status(err);
+    *ret_cut = capture->cut;
+    ret_cut->window = so_far ? take_ptr(&copy) : NULL;
+    if (ret_cut->history)
+        history_ref(ret_cut->history);
+    return 0;
+}
+
+void reel_advance(struct reel *reel, uint64_t now_ns)
+{
+    for (struct capture *capture = reel->captures; capture; capture = capture->next)
+        if (now_ns >= capture->deadline_ns)
+            reel_close(reel, capture, NULL);
+    send_ended(reel);
+    if (reel->history && now_ns >= reel->turn_ns) {
+        turn(reel);
+        courier_tidy(reel->settings->courier, reel->history);
+    }
+}
+
+uint64_t reel_settle(struct reel *reel)
+{
+    struct sampling wanted = reel->history ? reel->settings->sampling : (struct sampling){0};
+    uint64_t next_ns = UINT64_MAX;
+    for (const struct capture *capture = reel->captures; capture; capture = capture->next) {
+        if (capture->window) {
+            sampling_widen(&wanted, &capture->sampling);
+            next_ns = MIN(next_ns, capture->deadline_ns);
+        }
+    }
+    struct error err;
+    if (run(reel, &wanted, &err) < 0) {
+        if (!session_ended(reel->session))
+            log_warning("could not slow the sampling down: %s", err.cause);
+        reel->running = wanted; /* asking again at every drain would only block */
+    }
+    return next_ns;
+}

@@ -1,0 +1,1 @@
+$(BUILD)/sidecar/service/api.o: $(wildcard sidecar/service/page/*)

@@ -1,0 +1,214 @@
+#include "sidecar/service/store.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#include "sidecar/base/lock.h"
+#include "sidecar/format/jfr.h"
+#include "sidecar/sink/catalog.h"
+#include "sidecar/sink/directory.h"
+#include "sidecar/sink/naming.h"
+
+#define NAME_TEMPLATE "{year}{month}{day}T{time}-{container}-{reason}-{id}.jfr"
+
+enum {
+    MAX_KEPT = 500,
+    MAX_LISTED = 2000,
+};
+
+struct store {
+    pthread_mutex_t lock;
+    char *directory;
+    uint64_t limit_bytes;
+    struct sink *sink;
+};
+
+/* Lower for a format that keeps more; negative for one that cannot be read back. */
+static int rank_of(const char *name)
+{
+    struct format_choice choice;
+    struct error ignored;
+    if (!strchr(name, '.') || format_choose(NULL, name, &choice, &ignored) < 0 ||
+        !choice.format->read)
+        return -1;
+    return choice.format->raw ? 0 : choice.format->one_event ? 2 : 1;
+}
+
+static bool is_profile(const char *name)
+{
+    return rank_of(name) >= 0;
+}
+
+int store_open(const char *directory, uint64_t limit_bytes, struct store **ret_store,
+               struct error *err)
+{
+    static const struct sink_options options;
+    auto_done(store_freep) struct store *store = malloc(sizeof *store);
+    if (!store)
+        return error_memory(err);
+    *store = (struct store){PTHREAD_MUTEX_INITIALIZER, .limit_bytes = limit_bytes};
+    auto_buffer path = {0}, url = {0};
+    buffer_printf(&path, "%s/", directory);
+    if (limit_bytes && directory_make_parents(buffer_text(&path), 0700) < 0)
+        return error_system(err, NULL, "cannot create %s", directory);
+    store->directory = realpath(buffer_text(&path), NULL);
+    if (!store->directory || access(store->directory, limit_bytes ? W_OK : R_OK) < 0)
+        return error_system(err, "name a folder that this user can use", "%s", directory);
+
+    buffer_add_text(&url, "file://");
+    for (const unsigned char *c = (unsigned char *)store->directory; *c; c++)
+        buffer_printf(&url, isalnum(*c) || strchr("/.-_", *c) ? "%c" : "%%%02X", *c);
+    buffer_add_byte(&url, '/');
+    if (sink_open(buffer_text(&url), &options, is_profile, &store->sink, err) < 0)
+        return error_status(err);
+    *ret_store = take_ptr(&store);
+    return 0;
+}
+
+void store_free(struct store *store)
+{
+    if (!store)
+        return;
+    sink_free(store->sink);
+    free(store->directory);
+    free(store);
+}
+
+const char *store_directory(const struct store *store)
+{
+    return store->directory;
+}
+
+static const struct catalog_file *best_file(const struct catalog_capture *capture)
+{
+    const struct catalog_file *best = capture->files;
+    for (size_t i = 1; i < capture->file_count; i++)
+        if (rank_of(basename(capture->files[i].key)) < rank_of(basename(best->key)))
+            best = &capture->files[i];
+    return best;
+}
+
+/* Only what store_add could have written is ever removed. */
+static bool is_ours(const struct catalog_capture *capture)
+{
+    return capture->about && capture->file_count == 1 && !strchr(capture->files->key, '/');
+}
+
+static bool is_routine(const struct catalog_capture *capture)
+{
+    const char *reason = json_string_value(json_object_get(capture->about, "reason"));
+    return reason && strcmp(reason, "schedule") == 0;
+}
+
+static void remove_capture(const struct store *store, const char *key)
+{
+    auto_buffer path = {0}, about = {0};
+    buffer_printf(&path, "%s/%s", store->directory, key);
+    buffer_printf(&about, "%s/.%.*s.json", store->directory, (int)sink_stem_length(key), key);
+    unlink(buffer_text(&path));
+    unlink(buffer_text(&about));
+}
+
+/* Makes room for one more. Scheduled captures go first while they fill half of the room, so that
+ * a night of them does not push out the one that explains a crash. */
+static int make_room(struct store *store, size_t wanted_bytes, struct error *err)
+{
+    auto_catalog catalog = {0};
+    if (catalog_find(store->sink, &(struct catalog_query){0}, &catalog, err) < 0)
+        return error_status(err);
+    struct {
+        uint64_t bytes;
+        size_t count, next;
+    } kinds[2] = {{wanted_bytes, 1}, {0}};
+    for (size_t i = 0; i < catalog.count; i++) {
+        const struct catalog_capture *capture = &catalog.captures[i];
+        kinds[is_routine(capture)].bytes += is_ours(capture) ? capture->files->size_bytes : 0;
+        kinds[is_routine(capture)].count += is_ours(capture);
+    }
+    while (kinds[0].count + kinds[1].count > 1 &&
+           (kinds[0].count + kinds[1].count > MAX_KEPT ||
+            kinds[0].bytes + kinds[1].bytes > store->limit_bytes)) {
+        bool routine = kinds[0].count == 1 || kinds[1].count > MAX_KEPT / 2 ||
+                       kinds[1].bytes > store->limit_bytes / 2;
+        const struct catalog_capture *oldest;
+        do
+            oldest = &catalog.captures[kinds[routine].next++];
+        while (!is_ours(oldest) || is_routine(oldest) != routine);
+        remove_capture(store, oldest->files->key);
+        kinds[routine].bytes -= oldest->files->size_bytes;
+        kinds[routine].count--;
+    }
+    return 0;
+}
+
+int store_add(struct store *store, const struct profile *profile, struct buffer *id,
+              struct error *err)
+{
+    const struct summary *summary = profile_get_summary(profile);
+    uint64_t random;
+    char unique[17];
+    if (getrandom(&random, sizeof random, 0) < 0)
+        return error_system(err, NULL, "get random bytes");
+    snprintf(unique, sizeof unique, "%016" PRIx64, random);
+    struct naming_facts facts = {
+        summary->target,      summary->labels,   NULL, summary->reason, unique, summary->start_ns,
+        summary->duration_ns, *summary->partial,
+    };
+    auto_buffer bytes = {0};
+    auto_free char *about = naming_describe(&facts, NULL);
+    if (!about)
+        return error_memory(err);
+    if (naming_expand(NAME_TEMPLATE, &facts, id, err) < 0 ||
+        jfr_write(profile, NULL, &bytes, err) < 0)
+        return error_status(err);
+    struct sink_object object = {buffer_text(id), NULL, unique, about, bytes.data, bytes.size};
+    WITH_LOCK(&store->lock);
+    if (make_room(store, bytes.size, err) < 0)
+        return error_status(err);
+    return sink_put(store->sink, &object, err);
+}
+
+int store_list(struct store *store, json_t **ret_list, struct error *err)
+{
+    auto_catalog catalog = {0};
+    WITH_LOCK(&store->lock);
+    if (catalog_find(store->sink, &(struct catalog_query){.limit = MAX_LISTED}, &catalog, err) < 0)
+        return error_status(err);
+    auto_json json_t *list = json_array();
+    for (size_t i = catalog.count; i--;) {
+        const struct catalog_capture *capture = &catalog.captures[i];
+        const struct catalog_file *file = best_file(capture);
+        char time[CLOCK_TEXT_BYTES];
+        json_t *row =
+            json_pack("{so ss sI}", "id", text_to_json(file->key), "time",
+                      clock_text(capture->start_ns, time), "bytes", (json_int_t)file->size_bytes);
+        json_object_update_missing(row, capture->about);
+        if (json_array_append_new(list, row) < 0)
+            return error_memory(err);
+    }
+    if (!list)
+        return error_memory(err);
+    *ret_list = take_ptr(&list);
+    return 0;
+}
+
+int store_load(struct store *store, const char *id, struct profile **ret_profile, struct error *err)
+{
+    auto_json json_t *list = NULL;
+    if (store_list(store, &list, err) < 0)
+        return error_status(err);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *key = json_string_value(json_object_get(json_array_get(list, i), "id"));
+        if (strcmp(key, id) != 0)
+            continue;
+        auto_buffer bytes = {0};
+        WITH_LOCK(&store->lock);
+        if (sink_get(store->sink, key, &bytes, err) < 0)
+            return error_status(err);
+        return format_read_bytes(bytes.data, bytes.size, ret_profile, err);
+    }
+    return error_set(err, ENOENT, "list them again: it may have made room for newer ones",
+                     "there is no capture '%.200s'", id);
+}
