@@ -57,7 +57,7 @@ static const struct option_group operating_group = {
         {"check", 0, OPTION_FLAG, AT(check), .help = "check the options and exit"},
         {"log-format", 0, OPTION_TEXT, AT(log_format), "FORMAT", "text", .help = "text or json"},
         {"data-dir", 0, OPTION_TEXT, AT(data_directory), "DIRECTORY",
-         .help = "where to keep captures, and the spool if its default is not there: " PLACES_DATA
+         .help = "where to keep captures and, unless --spool is given, the spool: " PLACES_DATA
                  " if it is writable, else a private folder in /tmp"},
         {"store-size", 0, OPTION_SIZE, AT(store_bytes), "SIZE", "32M",
          .help = "room for the captures kept there; 0 keeps none"},

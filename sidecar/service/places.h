@@ -5,8 +5,8 @@
 
 #include "sidecar/base/error.h"
 
-#define PLACES_CONTROL "/var/run/flamecar"
-#define PLACES_DATA "/var/lib/flamecar"
+#define PLACES_CONTROL "/run/flamecar"
+#define PLACES_DATA "/var/spool/flamecar"
 
 /* Gives `chosen` if it is not NULL; else `volume` if that is a writable folder; else a folder in
  * /tmp that only this user can enter. With `create`, it exists afterwards. */
