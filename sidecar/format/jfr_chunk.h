@@ -65,6 +65,7 @@ struct jfr_type {
     uint32_t first_field, field_count;
     uint32_t salt; /* keeps a file from choosing keys that collide */
     uint8_t role, encoding;
+    bool secret;                   /* see jfr_secrets.h */
     bool only_varints;             /* it has fields, and each is one varint */
     struct jfr_field slots[SLOTS]; /* the field in each; zero if there is none */
 };

@@ -1,5 +1,6 @@
 /* Reads the types that a JFR chunk declares. */
 #include "sidecar/format/jfr_chunk.h"
+#include "sidecar/format/jfr_secrets.h"
 
 enum {
     MAX_NESTING = 16,
@@ -146,6 +147,7 @@ static uint32_t add_type(struct parser *parser, const struct attributes *attribu
         return INTERN_NONE;
     struct jfr_type *type = &parser->chunk->types[index];
     *type = (struct jfr_type){.first_field = (uint32_t)parser->chunk->field_count};
+    type->secret = jfr_is_secret(attributes->name);
     for (size_t i = 0; i < COUNT_OF(known_types); i++) {
         if (strcmp(known_types[i].name, attributes->name) == 0) {
             type->role = (uint8_t)known_types[i].role;
