@@ -6,12 +6,13 @@
 #include "sidecar/recording/counter.h"
 
 #define BUSY_NS (2 * NS_PER_MS)         /* of running and waiting, in one round */
-#define NEGLIGIBLE_NS (1 * NS_PER_MS)   /* of unexplained CPU time */
+#define NEGLIGIBLE_NS (3 * NS_PER_MS)   /* of unexplained CPU time */
 #define MIN_EVIDENCE_NS (2 * NS_PER_MS) /* of CPU time, to estimate from */
 
 enum {
     READS_PER_S = 120,
-    MAX_BUSY = 64,
+    MAX_BUSY = 64,       /* threads that are read in every round */
+    MAX_LIGHT = 24,      /* of those, ones that only stir, such as the JVM's own timers */
     LISTED_PER_READ = 8, /* listing this many threads costs as much as reading one */
     SAVED_SWEEPS = 3,    /* the allowance builds up to this many reads of every thread */
     EXPLAINED_PERCENT = 98,
@@ -48,7 +49,8 @@ static void read_task(struct run_queue *queue, struct queued_task *task, struct 
     task->step = (struct task_times){counter_advance(&task->total.run_ns, now.run_ns),
                                      counter_advance(&task->total.queue_ns, now.queue_ns)};
     add_times(sum, task->step);
-    task->busy = task->step.run_ns + task->step.queue_ns >= BUSY_NS && round->busy_count < MAX_BUSY;
+    uint64_t active_ns = task->step.run_ns + task->step.queue_ns;
+    task->busy = active_ns && round->busy_count < (active_ns >= BUSY_NS ? MAX_BUSY : MAX_LIGHT);
     round->busy_count += task->busy;
 }
 

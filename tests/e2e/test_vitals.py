@@ -22,7 +22,7 @@ def measurements(path):
                                     "flamecar.Measurement", path])
     series = defaultdict(list)
     for event in json.loads(text)["recording"]["events"]:
-        series[event["values"]["name"]].append(event["values"]["value"])
+        series[event["values"]["series"]].append(event["values"]["amount"])
     return series
 
 
@@ -98,8 +98,8 @@ def test_run_queue_wait_of_threads_that_are_hard_to_see(start_jvm, idle, life_ms
 @pytest.fixture
 def quota():
     """A cgroup, and the file and text that limit it to a twentieth of a core."""
-    v1 = Path("/sys/fs/cgroup/cpu").exists()
-    group = Path("/sys/fs/cgroup", "cpu" if v1 else "", f"flamecar-test-{os.getpid()}")
+    v1 = re.search(r"[:,]cpu(?:,\w+)*:(.*)", Path("/proc/self/cgroup").read_text())
+    group = Path("/sys/fs/cgroup", f"cpu{v1[1]}" if v1 else "", f"flamecar-test-{os.getpid()}")
     group.mkdir()
     yield group, (("cpu.cfs_quota_us", "5000") if v1 else ("cpu.max", "5000 100000"))
     group.rmdir()
