@@ -152,6 +152,11 @@ static void add_conditions(const struct catalog_query *query, struct buffer *out
         buffer_printf(out, " %s=%s", name, json_string_value(pattern));
 }
 
+static bool is_capture_file(const char *name)
+{
+    return publish_is_file(name) || format_reader_of(name);
+}
+
 int selection_find(const struct selection_options *options, const char *operand,
                    struct selection *out, struct error *err)
 {
@@ -169,7 +174,7 @@ int selection_find(const struct selection_options *options, const char *operand,
         fragment = NULL;
 
     struct catalog_query query = {.fields = fields, .labels = labels, .limit = options->limit};
-    if (sink_open((char *)url.data, &options->sink, publish_is_file, &out->sink, err) < 0 ||
+    if (sink_open((char *)url.data, &options->sink, is_capture_file, &out->sink, err) < 0 ||
         build_query(options, fragment, &query, err) < 0)
         return error_status(err);
     add_conditions(&query, &out->conditions);
@@ -186,13 +191,11 @@ void selection_done(struct selection *selection)
 /* NULL if none of its files can be read back, as with a text report. */
 static const struct catalog_file *fullest_file(const struct catalog_capture *capture)
 {
-    static const char *const formats[] = {"jfr", "html", "pprof", "collapsed"};
+    static const char *const formats[] = {"jfr", "html", "pprof", "hpl", "collapsed"};
     for (size_t rank = 0; rank < COUNT_OF(formats); rank++) {
         for (size_t i = 0; i < capture->file_count; i++) {
-            struct format_choice choice;
-            struct error ignored;
-            if (format_choose(NULL, capture->files[i].key, &choice, &ignored) == 0 &&
-                strcmp(choice.format->name, formats[rank]) == 0)
+            const struct format *format = format_reader_of(capture->files[i].key);
+            if (format && strcmp(format->name, formats[rank]) == 0)
                 return &capture->files[i];
         }
     }

@@ -18,11 +18,12 @@ static bool has_word(const char *words, const char *word, size_t length)
     return false;
 }
 
-static const struct format *find_writer(const char *word, size_t length)
+static const struct format *find_format(const char *word, size_t length, bool to_read)
 {
     for (const struct format *f = format_table; f->name; f++)
-        if (f->write && (has_word(f->name, word, length) || has_word(f->aliases, word, length) ||
-                         has_word(f->extension, word, length)))
+        if ((to_read ? !!f->read : !!f->write) &&
+            (has_word(f->name, word, length) || has_word(f->aliases, word, length) ||
+             has_word(f->extension, word, length)))
             return f;
     return NULL;
 }
@@ -45,7 +46,7 @@ static int choose_by_name(const char *names, struct format_choice *choice, struc
     for (const char *at = names;; at++) {
         at += strspn(at, " ");
         size_t length = strcspn(at, ", ");
-        const struct format *format = find_writer(at, length);
+        const struct format *format = find_format(at, length, false);
         if (!format) {
             error_fill(err, EINVAL, false, NULL, "'%.*s' is not a format that flamecar writes",
                        (int)length, at);
@@ -68,17 +69,28 @@ static bool ends_in_gz(const char *text)
     return size > 3 && strcasecmp(text + size - 3, ".gz") == 0;
 }
 
+static const struct format *find_by_extension(const char *path, bool to_read)
+{
+    const char *end = path + strlen(path) - (ends_in_gz(path) ? 3 : 0);
+    const struct format *format = NULL;
+    for (const char *dot = strchr(basename(path), '.'); !format && dot && dot < end;
+         dot = strchr(dot + 1, '.'))
+        format = find_format(dot + 1, (size_t)(end - dot - 1), to_read);
+    return format;
+}
+
+const struct format *format_reader_of(const char *path)
+{
+    return find_by_extension(path, true);
+}
+
 static int choose_by_path(const char *path, struct format_choice *choice, struct error *err)
 {
-    const char *slash = strrchr(path, '/'), *dot = strchr(slash ? slash : path, '.');
-    if (!dot)
+    if (!strchr(basename(path), '.'))
         return choose_by_name("text", choice, err);
-    const char *end = path + strlen(path) - (ends_in_gz(path) ? 3 : 0);
-    for (; dot && dot < end; dot = strchr(dot + 1, '.')) {
-        choice->format = find_writer(dot + 1, (size_t)(end - dot - 1));
-        if (choice->format)
-            return 0;
-    }
+    choice->format = find_by_extension(path, false);
+    if (choice->format)
+        return 0;
     error_fill(err, EINVAL, false, NULL, "the extension of %s names no format", path);
     return list_formats(err, false);
 }

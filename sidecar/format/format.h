@@ -59,6 +59,9 @@ struct format_choice {
 must_use int format_choose(const char *name, const char *path, struct format_choice *ret_choice,
                            struct error *err);
 
+/* The readable format that the extension of `path` names, or NULL. */
+const struct format *format_reader_of(const char *path);
+
 /* Appends the report. `options` may be NULL. */
 must_use int format_render(const struct format_choice *choice, const struct profile *profile,
                            const struct report_options *options, struct buffer *out,

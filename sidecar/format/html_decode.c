@@ -128,13 +128,15 @@ static void read_series(struct decoder *decoder, json_t *series)
     uint32_t kind = NAMED(json_object_get(series, "name"), SERIES_KINDS, series_name, SERIES_KINDS);
     json_t *steps = json_object_get(series, "step_us"), *values = json_object_get(series, "value");
     json_t *durations = json_object_get(series, "duration_us");
+    uint32_t source =
+        look_up(decoder, &decoder->sources, count_in(json_object_get(series, "source")));
     uint64_t time_us = decoder->origin_ns / NS_PER_US;
     for (size_t i = 0; kind < SERIES_KINDS && i < json_array_size(steps); i++) {
         time_us += (uint64_t)json_integer_value(json_array_get(steps, i));
         profile_add_point(decoder->profile,
                           (struct point){time_us * NS_PER_US,
                                          count_in(json_array_get(durations, i)) * NS_PER_US,
-                                         count_in(json_array_get(values, i)), kind});
+                                         count_in(json_array_get(values, i)), kind, source});
     }
 }
 

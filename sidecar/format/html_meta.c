@@ -5,6 +5,7 @@
 #include "sidecar/format/html_data.h"
 #include "sidecar/format/markup.h"
 #include "sidecar/profile/summary.h"
+#include "sidecar/profile/timeline.h"
 
 enum {
     MAX_BUCKETS = 360,
@@ -90,16 +91,6 @@ static json_t *events_new(const struct profile *view, const struct html_scales *
     return events;
 }
 
-static int compare_points(const void *left, const void *right)
-{
-    const struct point *a = left, *b = right;
-    if (a->series != b->series)
-        return a->series < b->series ? -1 : 1;
-    if (a->time_ns != b->time_ns)
-        return a->time_ns < b->time_ns ? -1 : 1;
-    return (a->value > b->value) - (a->value < b->value);
-}
-
 static json_t *one_series_new(const struct point *points, size_t count, uint64_t origin_ns)
 {
     json_t *steps = json_array(), *durations = json_array(), *values = json_array();
@@ -111,8 +102,9 @@ static json_t *one_series_new(const struct point *points, size_t count, uint64_t
         append(&values, json_integer(to_integer(points[i].value)));
         last_us = time_us;
     }
-    return json_pack("{ss so so so}", "name", series_name(points->series), "step_us", steps,
-                     "duration_us", durations, "value", values);
+    return json_pack("{ss sI so so so}", "name", series_name(points->series), "source",
+                     (json_int_t)points->source, "step_us", steps, "duration_us", durations,
+                     "value", values);
 }
 
 static json_t *series_new(const struct html_content *content, uint64_t origin_ns)
@@ -124,11 +116,10 @@ static json_t *series_new(const struct html_content *content, uint64_t origin_ns
     auto_free struct point *sorted = malloc(count * sizeof *sorted);
     if (!sorted)
         return NULL;
-    qsort(memcpy(sorted, points, count * sizeof *sorted), count, sizeof *sorted, compare_points);
+    points_sort(memcpy(sorted, points, count * sizeof *sorted), count);
     json_t *series = json_array();
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && sorted[end].series == sorted[first].series)
-            end++;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = points_run_end(sorted, count, first);
         append(&series, one_series_new(sorted + first, end - first, origin_ns));
     }
     return series;

@@ -10,6 +10,7 @@ void jfr_events_done(struct jfr_events *events)
     jfr_stacks_done(&events->stacks);
     intern_done(&events->addresses);
     free(events->allocations);
+    free(events->old_objects);
 }
 
 uint64_t jfr_span_ns(const struct jfr_events *events, uint64_t ticks)
@@ -64,6 +65,13 @@ static void take_summary(struct jfr_events *events, const struct jfr_record *eve
     events->has_summary = true;
 }
 
+static uint32_t source_of(struct jfr_events *events, const struct jfr_record *event)
+{
+    if (!event->values[SLOT_DETAIL])
+        return 0;
+    return profile_add_source(events->profile, jfr_string(&events->stacks, event, SLOT_DETAIL));
+}
+
 static void take_own_sample(struct jfr_events *events, const struct jfr_record *event)
 {
     const char *text = jfr_text(&events->stacks, event, SLOT_KIND);
@@ -76,9 +84,7 @@ static void take_own_sample(struct jfr_events *events, const struct jfr_record *
     sample.objects = (uint32_t)event->values[SLOT_SIZE];
     if (event->values[SLOT_STATE])
         sample.state = (uint8_t)thread_state_named(jfr_text(&events->stacks, event, SLOT_STATE));
-    if (event->values[SLOT_DETAIL])
-        sample.source =
-            profile_add_source(events->profile, jfr_string(&events->stacks, event, SLOT_DETAIL));
+    sample.source = source_of(events, event);
     jfr_add_sample(events, sample);
 }
 
@@ -88,7 +94,8 @@ static void take_own_point(struct jfr_events *events, const struct jfr_record *e
     if (series < SERIES_KINDS)
         profile_add_point(events->profile,
                           (struct point){jfr_time_ns(events, event), event->values[SLOT_DURATION],
-                                         event->values[SLOT_WEIGHT], series});
+                                         event->values[SLOT_WEIGHT], series,
+                                         source_of(events, event)});
 }
 
 /* These events can outnumber CPU samples a hundredfold. */
@@ -99,6 +106,7 @@ static bool is_skipped(struct jfr_events *events, enum jfr_role role)
         [ROLE_THREAD_PARK] = 1 << EVENT_LOCK,       [ROLE_TLAB_ALLOCATION] = 1 << EVENT_ALLOC,
         [ROLE_LARGE_ALLOCATION] = 1 << EVENT_ALLOC, [ROLE_MALLOC] = 1 << EVENT_NATIVEMEM,
         [ROLE_FREE] = 1 << EVENT_NATIVEMEM,         [ROLE_ALLOCATION_SAMPLE] = 1 << EVENT_ALLOC,
+        [ROLE_NATIVE_SAMPLE] = 1 << EVENT_WALL,
     };
     unsigned skipped = kinds[role] & events->in->events_to_skip;
     events->in->events_skipped |= skipped;
@@ -148,6 +156,8 @@ void jfr_events_end_file(struct jfr_events *events, bool whole)
     for (uint32_t i = 0; i < events->addresses.count; i++)
         if (events->allocations[i].weight)
             jfr_add_sample(events, events->allocations[i]);
+    for (size_t i = 0; i < events->old_object_count; i++)
+        jfr_add_sample(events, events->old_objects[i]);
     struct summary *summary = profile_summary(events->profile);
     if (!whole || events->has_foreign)
         summary_take_counts(summary, &events->counted);

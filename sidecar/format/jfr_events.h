@@ -7,7 +7,7 @@
 struct jfr_settings {
     uint64_t start_ns, duration_ns, start_ticks;
     double ns_per_tick;
-    uint64_t period_ns, wall_ns; /* 0 until a setting gives them */
+    uint64_t period_ns, wall_ns, native_ns; /* 0 until a setting gives them */
     bool samples_are_wall;
     bool cut; /* so events may refer to pools that are lost */
     uint64_t previous_load_ns;
@@ -29,6 +29,9 @@ struct jfr_events {
     struct intern addresses;
     struct sample *allocations; /* the latest malloc or free at each address */
     size_t allocation_capacity;
+    struct sample *old_objects; /* as of old_objects_ns */
+    size_t old_object_count, old_object_capacity;
+    uint64_t old_objects_ns;
 };
 
 void jfr_events_done(struct jfr_events *events);

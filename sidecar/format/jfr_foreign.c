@@ -52,6 +52,40 @@ static void take_execution_sample(struct jfr_events *events, const struct jfr_re
     }
 }
 
+/* Each period the JDK samples one of the threads in native methods, whether it runs or waits. That
+ * is neither CPU time nor every thread's time, so the root says what it is. */
+static void take_native_sample(struct jfr_events *events, const struct jfr_record *event)
+{
+    uint64_t period_ns = events->settings.native_ns ?: JDK_PERIOD_NS;
+    struct sample sample = jfr_sample_of(events, event, EVENT_WALL, period_ns);
+    sample.stack =
+        jfr_stack_under(&events->stacks, "[native methods, one thread at a time]", sample.stack, 0);
+    events->intervals[EVENT_WALL] = period_ns;
+    jfr_add_sample(events, sample);
+}
+
+static void take_old_object(struct jfr_events *events, const struct jfr_record *event)
+{
+    if (!event->values[SLOT_SIZE]) /* as in JDK 17 */
+        return;
+    struct jfr_record object;
+    jfr_open(&events->chunk, jfr_constant(&events->chunk, event, SLOT_METHOD), &object);
+    struct sample sample = jfr_sample_of(events, event, EVENT_LIVE, event->values[SLOT_SIZE]);
+    sample.objects = 1;
+    sample.stack = jfr_stack_under(&events->stacks, "[a sample of old objects]", sample.stack,
+                                   jfr_string(&events->stacks, &object, SLOT_CLASS));
+    /* One dump's events share a time, and the last dump's are the ones still alive. */
+    if (sample.time_ns > events->old_objects_ns) {
+        events->old_objects_ns = sample.time_ns;
+        events->old_object_count = 0;
+    }
+    if (!array_reserve(events->old_objects, events->old_object_capacity,
+                       events->old_object_count + 1))
+        events->chunk.out_of_memory = true;
+    else if (sample.time_ns == events->old_objects_ns)
+        events->old_objects[events->old_object_count++] = sample;
+}
+
 /* The JDK records every park, and most are of idle threads waiting for work. */
 static bool is_contended_park(struct jfr_events *events, const struct jfr_record *event)
 {
@@ -122,6 +156,12 @@ void jfr_add_foreign_event(struct jfr_events *events, const struct jfr_record *e
         break;
     case ROLE_WALL_SAMPLE:
         take_wall_sample(events, event);
+        break;
+    case ROLE_NATIVE_SAMPLE:
+        take_native_sample(events, event);
+        break;
+    case ROLE_OLD_OBJECT:
+        take_old_object(events, event);
         break;
     case ROLE_THREAD_PARK:
     case ROLE_MONITOR_ENTER:

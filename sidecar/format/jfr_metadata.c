@@ -23,6 +23,8 @@ static const struct known_type {
     {"java.lang.String", ROLE_STRING, ENCODING_STRING},
     {"jdk.ExecutionSample", ROLE_EXECUTION_SAMPLE},
     {"jdk.CPUTimeSample", ROLE_CPU_TIME_SAMPLE},
+    {"jdk.NativeMethodSample", ROLE_NATIVE_SAMPLE},
+    {"jdk.OldObjectSample", ROLE_OLD_OBJECT},
     {"jdk.JavaMonitorEnter", ROLE_MONITOR_ENTER},
     {"jdk.ThreadPark", ROLE_THREAD_PARK},
     {"jdk.ObjectAllocationInNewTLAB", ROLE_TLAB_ALLOCATION},
@@ -56,13 +58,13 @@ static const char *const slot_fields[SLOTS][8] = {
     [SLOT_DETAIL] = {"descriptor", "sourceFile", "osName", "value", "source", "javaArguments"},
     [SLOT_KIND] = {"frameKind", "event", "series"},
     [SLOT_ID] = {"id", "osThreadId", "address", "pid", "lineNumber"},
-    [SLOT_SIZE] = {"allocationSize", "size", "objects", "jvmSystem"},
+    [SLOT_SIZE] = {"allocationSize", "size", "objects", "jvmSystem", "objectSize"},
     [SLOT_WEIGHT] = {"weight", "tlabSize", "samplingPeriod", "sumOfPauses", "heapUsed", "amount",
                      "jvmUser"},
     [SLOT_COUNT] = {"samples", "hwThreads", "javaThreadId"},
     [SLOT_FLAGS] = {"flags", "truncated"},
     [SLOT_FRAMES] = {"frames"},
-    [SLOT_METHOD] = {"method"},
+    [SLOT_METHOD] = {"method", "object"},
 };
 
 struct parser {

@@ -122,7 +122,8 @@ static const struct type types[TYPE_END] = {
         {"activity", "Thread State", TYPE_SYMBOL}, {"source", "Replica", TYPE_SYMBOL}}},
     [TYPE_POINT] = {"flamecar.Measurement", "Measurement", {
         START_TIME, SPAN("span", "Time Covered Until Then", "NANOSECONDS"),
-        {"series", "Series", TYPE_SYMBOL}, {"amount", "Amount", TYPE_LONG}}},
+        {"series", "Series", TYPE_SYMBOL}, {"amount", "Amount", TYPE_LONG},
+        {"source", "Replica", TYPE_SYMBOL}}},
 };
 /* clang-format on */
 

@@ -31,6 +31,8 @@ static void take_setting(struct jfr_events *events, const struct jfr_record *eve
     const char *name = jfr_text(&events->stacks, event, SLOT_NAME);
     if (of_samples && (strcmp(name, "period") == 0 || strcmp(name, "interval") == 0)) {
         settings->period_ns = setting_ns(events, event);
+    } else if (subject && subject->role == ROLE_NATIVE_SAMPLE && strcmp(name, "period") == 0) {
+        settings->native_ns = setting_ns(events, event);
     } else if (of_samples && strcmp(name, "wall") == 0) {
         settings->wall_ns = setting_ns(events, event);
     } else if (strcmp(name, "event") == 0 && events->chunk.roles[ROLE_LOG]) {

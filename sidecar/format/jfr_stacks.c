@@ -280,6 +280,21 @@ void jfr_locate(struct jfr_stacks *stacks, const struct jfr_record *event, struc
         sample->flags |= SAMPLE_BROKEN;
 }
 
+uint32_t jfr_stack_under(struct jfr_stacks *stacks, const char *note, uint32_t stack,
+                         uint32_t class_name)
+{
+    if (!stacks->path || profile_has_failed(stacks->profile))
+        return 0;
+    size_t depth;
+    const uint32_t *frames = profile_stack(stacks->profile, stack, &depth);
+    memcpy(stacks->path + 1, frames, depth++ * sizeof *frames);
+    stacks->path[0] = profile_add_named_frame(stacks->profile, note, FRAME_NOTE);
+    if (class_name)
+        stacks->path[depth++] =
+            profile_add_frame(stacks->profile, (struct frame){class_name, .kind = FRAME_CLASS});
+    return profile_add_stack(stacks->profile, stacks->path, depth);
+}
+
 bool jfr_is_defined(struct jfr_stacks *stacks, const struct jfr_record *event, uint32_t stack)
 {
     uint32_t unknown = profile_add_named_frame(stacks->profile, UNKNOWN_METHOD, FRAME_NOTE);

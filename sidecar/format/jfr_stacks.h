@@ -34,5 +34,9 @@ uint32_t jfr_string(struct jfr_stacks *stacks, const struct jfr_record *record, 
  * the recorder cut the stack or had none. */
 void jfr_locate(struct jfr_stacks *stacks, const struct jfr_record *event, struct sample *sample);
 
+/* The stack with a note as its root and, unless it is 0, the class of that name as its leaf. */
+uint32_t jfr_stack_under(struct jfr_stacks *stacks, const char *note, uint32_t stack,
+                         uint32_t class_name);
+
 /* Whether the chunk defines all that went into the stack which jfr_locate gave the event. */
 bool jfr_is_defined(struct jfr_stacks *stacks, const struct jfr_record *event, uint32_t stack);

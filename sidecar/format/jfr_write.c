@@ -161,7 +161,7 @@ static void add_points(struct writer *writer)
     const struct point *points = profile_points(writer->profile, &count);
     for (const struct point *p = points; count--; p++)
         add_event(writer->out, TYPE_POINT, ticks_of(writer, p->time_ns), p->duration_ns,
-                  writer->keys.series[p->series], p->value);
+                  writer->keys.series[p->series], p->value, writer->keys.sources[p->source]);
 }
 
 static void add_setting(struct buffer *out, enum jfr_type_id type, const char *name,

@@ -89,6 +89,7 @@ struct parser {
     uint32_t *frames, *path;
     size_t frame_count, frame_capacity;
     bool out_of_memory, damaged, negative;
+    bool cut, has_names;
 };
 
 static void parser_done(struct parser *parser)
@@ -117,13 +118,13 @@ static void add_entry(struct parser *parser, struct table *table, struct reader 
 static struct entry *find_entry(struct parser *parser, const struct table *table, uint64_t id)
 {
     uint32_t at = intern_find(&table->ids, &id, sizeof id);
-    parser->damaged |= at == INTERN_NONE;
+    parser->damaged |= at == INTERN_NONE && !parser->cut;
     return at == INTERN_NONE ? NULL : &table->entries[at];
 }
 
 static struct reader string_at(struct parser *parser, uint64_t index)
 {
-    parser->damaged |= index >= parser->strings.count;
+    parser->damaged |= index >= parser->strings.count && !parser->cut;
     return index < parser->strings.count ? parser->strings.entries[index].bytes
                                          : reader_over("", 0);
 }
@@ -222,16 +223,24 @@ static void add_frame(struct parser *parser, struct entry *location, struct fram
     location->count++;
 }
 
+static struct frame lost_frame(struct parser *parser)
+{
+    return (struct frame){profile_add_text(parser->profile, "[name cut off]"), .kind = FRAME_NOTE};
+}
+
 static struct frame frame_of(struct parser *parser, struct reader line)
 {
     const struct entry *function =
         find_entry(parser, &parser->functions, number_in(line, PPROF_LINE_FUNCTION));
     if (!function)
-        return (struct frame){0};
+        return lost_frame(parser);
     struct reader name =
         string_at(parser, number_in(function->bytes, PPROF_FUNCTION_NAME)
                               ?: number_in(function->bytes, PPROF_FUNCTION_SYSTEM_NAME));
     size_t size = reader_left(&name);
+    if (!size && parser->cut)
+        return lost_frame(parser);
+    parser->has_names = true;
     struct frame frame = {.line = (uint32_t)number_in(line, PPROF_LINE_NUMBER),
                           .kind = name_guess_kind((const char *)name.at, &size)};
     frame.name = add_string(parser, reader_over(name.at, size));
@@ -264,6 +273,9 @@ static void add_locations(struct parser *parser, struct reader ids, size_t *dept
         struct entry *location = find_entry(parser, &parser->locations, reader_uleb(&ids));
         if (location && !location->count)
             resolve(parser, location);
+        if (!location)
+            parser->path[PROFILE_MAX_DEPTH - (*depth)++] =
+                profile_add_frame(parser->profile, lost_frame(parser));
         for (uint32_t i = 0; location && i < location->count && *depth <= PROFILE_MAX_DEPTH; i++)
             parser->path[PROFILE_MAX_DEPTH - (*depth)++] = parser->frames[location->first + i];
     }
@@ -330,6 +342,7 @@ static void add_sample(struct parser *parser, struct reader in)
 static void finish_summary(struct parser *parser)
 {
     struct summary *summary = profile_summary(parser->profile);
+    const struct summary counted = *summary;
     bool unitless = summary->unitless;
     for (size_t i = 0; i < parser->comment_count; i++) {
         struct reader text = string_at(parser, parser->comments[i]);
@@ -338,6 +351,8 @@ static void finish_summary(struct parser *parser)
             /* pprof itself keeps each file's comment when it merges them. */
             if (json && parser->comment_count == 1)
                 summary_from_json(summary, json);
+            if (parser->cut)
+                summary_take_counts(summary, &counted);
         }
     }
     summary->unitless = unitless;
@@ -363,7 +378,9 @@ int pprof_read(struct input *in, struct profile *profile, struct error *err)
     profile_limit_expansion(profile, in->size);
     struct reader message = reader_over(in->data, in->size);
     in->cut_short |= !index_message(&parser, message);
+    /* Without their types, values mean nothing. */
     profile_summary(profile)->unitless = !choose_columns(&parser);
+    parser.cut = in->cut_short;
     for (struct field field; !profile_has_failed(profile) && next_field(&message, &field);)
         if (field.number == PPROF_SAMPLE)
             add_sample(&parser, field.bytes);
@@ -371,9 +388,9 @@ int pprof_read(struct input *in, struct profile *profile, struct error *err)
 
     if (parser.out_of_memory)
         return error_memory(err);
-    if (parser.damaged)
+    if (parser.damaged || (parser.cut && !parser.has_names))
         return error_set(err, EBADMSG, recopy, "the pprof file is %s",
-                         in->cut_short ? "truncated before the names of its functions" : "damaged");
+                         parser.cut ? "truncated before any sample has its names" : "damaged");
     if (parser.negative)
         return error_set(err, ERANGE, "give the two profiles to `flamecar diff` instead",
                          "the pprof file has negative values, as a comparison does");

@@ -25,7 +25,7 @@ struct writer {
     const struct profile *view;
     const struct summary *summary;
     unsigned events;
-    struct buffer out, message, inner;
+    struct buffer out, samples, message, inner;
     struct intern strings, functions, keys;
     struct group *groups;
     size_t group_capacity;
@@ -36,6 +36,7 @@ struct writer {
 static void writer_done(struct writer *writer)
 {
     buffer_done(&writer->out);
+    buffer_done(&writer->samples);
     buffer_done(&writer->message);
     buffer_done(&writer->inner);
     intern_done(&writer->strings);
@@ -190,7 +191,7 @@ static void add_sample(struct writer *writer, const struct group_key *key, struc
               key->state ? text_id(writer, thread_state_name(key->state)) : 0);
     add_label(writer, "replica", PPROF_LABEL_TEXT,
               string_id(writer, profile_source(writer->view, key->source)));
-    add_message(&writer->out, PPROF_SAMPLE, &writer->message);
+    add_message(&writer->samples, PPROF_SAMPLE, &writer->message);
 }
 
 static void add_location(struct writer *writer, uint32_t id)
@@ -236,6 +237,9 @@ int pprof_write(const struct profile *view, const struct report_options *options
         const void *text = intern_get(&writer.strings, id, &size);
         add_bytes(&writer.out, PPROF_STRING, text, size);
     }
+    /* Last, so that those in a truncated file still have their names. */
+    buffer_add(&writer.out, writer.samples.data, writer.samples.size);
+    writer.out.failed |= writer.samples.failed;
     gzip_add(out, &writer.out);
     return 0;
 }

@@ -127,17 +127,29 @@ static bool clip_point(const struct merge_filter *filter, struct point *point)
     return true;
 }
 
+static void copy_point(struct merge *merge, struct point point)
+{
+    if (!clip_point(merge->filter, &point))
+        return;
+    summary_count_series(&merge->passed, point.series, point.value);
+    point.source = copy_source(merge, point.source);
+    profile_add_point(merge->into, point);
+}
+
 static void copy_points(struct merge *merge)
 {
     size_t count;
     const struct point *points = profile_points(merge->from, &count);
+    bool is_merged = false;
     for (size_t i = 0; i < count; i++) {
-        struct point point = points[i];
-        if (!clip_point(merge->filter, &point))
-            continue;
-        summary_count_series(&merge->passed, point.series, point.value);
-        profile_add_point(merge->into, point);
+        is_merged |= points[i].series == SERIES_RECORDED_NS;
+        copy_point(merge, points[i]);
     }
+    const struct summary *summary = profile_get_summary(merge->from);
+    if (merge->filter->source && !is_merged && summary->start_ns && summary->duration_ns)
+        copy_point(merge,
+                   (struct point){summary->start_ns + summary->duration_ns, summary->duration_ns,
+                                  summary_covered_ns(summary), SERIES_RECORDED_NS});
 }
 
 static void narrow_window(struct summary *summary, const struct merge *merge)

@@ -98,12 +98,14 @@ enum series {
     SERIES_PAGE_CACHE_BYTES,
     SERIES_MEMORY_LIMIT_BYTES,
     SERIES_THREADS,
+    SERIES_RECORDED_NS, /* in a merged profile, a point for each capture: when it ran */
     SERIES_KINDS,
 };
 
 struct point {
     uint64_t time_ns, duration_ns, value;
     uint32_t series; /* enum series */
+    uint32_t source; /* as for a sample */
 };
 
 /* How far a profile can be trusted. Whoever fills the profile fills this too. */

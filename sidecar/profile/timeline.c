@@ -91,7 +91,25 @@ static int compare_points(const void *left, const void *right)
     const struct point *a = left, *b = right;
     if (a->series != b->series)
         return a->series < b->series ? -1 : 1;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    if (a->source != b->source)
+        return a->source < b->source ? -1 : 1;
+    if (a->time_ns != b->time_ns)
+        return a->time_ns < b->time_ns ? -1 : 1;
+    return (a->value > b->value) - (a->value < b->value);
+}
+
+void points_sort(struct point *points, size_t count)
+{
+    qsort(points, count, sizeof *points, compare_points);
+}
+
+size_t points_run_end(const struct point *points, size_t count, size_t first)
+{
+    size_t end = first;
+    while (end < count && points[end].series == points[first].series &&
+           points[end].source == points[first].source)
+        end++;
+    return end;
 }
 
 static uint64_t point_start_ns(const struct point *point)
@@ -103,10 +121,9 @@ void timeline_halve_points(struct timeline *timeline)
 {
     struct point *points = timeline->points;
     size_t count = timeline->point_count, kept = 0;
-    qsort(points, count, sizeof *points, compare_points);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && points[end].series == points[first].series)
-            end++;
+    points_sort(points, count);
+    for (size_t first = 0, end; first < count; first = end) {
+        end = points_run_end(points, count, first);
         /* Equal spans of time, so that old points do not end up far coarser than new ones. */
         uint64_t origin_ns = points[first].time_ns;
         uint64_t span_ns = (points[end - 1].time_ns - origin_ns) / ((end - first + 1) / 2) + 1;

@@ -19,3 +19,8 @@ must_use bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_
 
 /* Merges neighbouring points of each series, about halving their number. */
 void timeline_halve_points(struct timeline *timeline);
+
+/* By series, then source, then time. */
+void points_sort(struct point *points, size_t count);
+/* In sorted points, the end of those with the series and source of points[first]. */
+size_t points_run_end(const struct point *points, size_t count, size_t first);

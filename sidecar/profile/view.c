@@ -26,7 +26,7 @@ struct builder {
     struct profile *view;
     struct mapping *frames, *stacks, *threads;
     uint32_t *roots; /* for each thread, the frame that -t adds */
-    uint32_t *path;
+    uint32_t *sources, *path;
     struct buffer text, scratch;
 };
 
@@ -37,6 +37,7 @@ static void builder_done(struct builder *builder)
     free(builder->stacks);
     free(builder->threads);
     free(builder->roots);
+    free(builder->sources);
     free(builder->path);
     buffer_done(&builder->text);
     buffer_done(&builder->scratch);
@@ -202,6 +203,14 @@ static uint32_t state_leaf(struct builder *builder, const struct sample *sample)
     return profile_add_named_frame(builder->view, buffer_text(&builder->text), FRAME_NOTE);
 }
 
+static uint32_t map_source(struct builder *builder, uint32_t id)
+{
+    if (id && !builder->sources[id])
+        builder->sources[id] = profile_add_source(
+            builder->view, copy_string(builder, profile_source(builder->from, id)));
+    return builder->sources[id];
+}
+
 static void add_sample(struct builder *builder, struct sample sample)
 {
     unsigned events = builder->options->events;
@@ -221,10 +230,7 @@ static void add_sample(struct builder *builder, struct sample sample)
     uint32_t root = builder->roots[sample.thread], leaf = state_leaf(builder, &sample);
     sample.stack = root || leaf ? decorate(builder, stack->id, root, leaf) : stack->id;
     sample.thread = thread->id;
-    if (sample.source) {
-        uint32_t name = copy_string(builder, profile_source(builder->from, sample.source));
-        sample.source = profile_add_source(builder->view, name);
-    }
+    sample.source = map_source(builder, sample.source);
     profile_add_sample(builder->view, sample);
 }
 
@@ -240,10 +246,11 @@ static int build(const struct profile *from, const struct view_options *options,
         .stacks = calloc(profile_stack_count(from), sizeof(struct mapping)),
         .threads = calloc(profile_thread_count(from), sizeof(struct mapping)),
         .roots = calloc(profile_thread_count(from), sizeof(uint32_t)),
+        .sources = calloc(profile_source_count(from), sizeof(uint32_t)),
         .path = malloc((PROFILE_MAX_DEPTH + 2) * sizeof(uint32_t)),
     };
     if (!builder.view || !builder.frames || !builder.stacks || !builder.threads || !builder.roots ||
-        !builder.path)
+        !builder.sources || !builder.path)
         return error_memory(err);
 
     struct summary *summary = profile_summary(builder.view);
@@ -256,8 +263,11 @@ static int build(const struct profile *from, const struct view_options *options,
     for (size_t i = 0; i < count; i++)
         add_sample(&builder, samples[i]);
     const struct point *points = profile_points(from, &count);
-    for (size_t i = 0; i < count; i++)
-        profile_add_point(builder.view, points[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct point point = points[i];
+        point.source = map_source(&builder, point.source);
+        profile_add_point(builder.view, point);
+    }
 
     if (builder.text.failed || builder.scratch.failed)
         return error_memory(err);

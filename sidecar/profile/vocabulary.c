@@ -41,6 +41,7 @@ static const struct {
     [SERIES_PAGE_CACHE_BYTES] = {"page_cache_bytes", true},
     [SERIES_MEMORY_LIMIT_BYTES] = {"memory_limit_bytes", true},
     [SERIES_THREADS] = {"threads", true},
+    [SERIES_RECORDED_NS] = {"recorded_ns", false},
 };
 
 const char *series_name(enum series series)

@@ -141,6 +141,21 @@ test("the pod picker puts the hot replica first, and rates are for one replica",
     assert.deepEqual(await walk(page), { spin: "2.4 s" });
 });
 
+test("a picked pod keeps its own lanes, and rates go by the time that it was recorded", async (t) => {
+    const points = [["a", 10000, 1, 5], ["b", 4000, 2, 3]].flatMap(([pod, ms, cores, mib]) =>
+        Object.entries({ recorded_ns: ms * MS, cpu_ns: cores * ms * MS, memory_bytes: mib << 20 })
+            .map(([series, value]) => ({ pod, series, value, ms, duration_ms: ms })));
+    const samples = [sample("serve", 1000, { pod: "a", ms: 3000 }), sample("spin", 8000, { pod: "b", ms: 3000 })];
+    const file = render({ summary: { covered_ns: 14000 * MS }, samples, points });
+    for (const [fragment, rate, lanes] of [["range=2-6", / 1.5 cores$/, /CPU: 3 cores Memory: 5 MiB$/],
+        ["pod=b", / 2 cores$/, /CPU: 2 cores Memory: 3 MiB$/], ["pod=b&range=2-6", / 4 cores$/, /CPU: 2 cores/]]) {
+        const page = await open(t, file, fragment);
+        assert.match(await frameAt(page, 0.5, 0), rate);
+        await page.mouse.move(...await timelineSpot(page, 0.25));
+        assert.match(await text(page, "#tip"), lanes);
+    }
+});
+
 test("a comparison shows what grew, shrank, appeared and vanished", async (t) => {
     const page = await open(t, render({
         before: { samples: [sample("grew", 200), sample("old", 200), sample("shrank", 600)], summary: { partial_reason: "cut" } },

@@ -74,6 +74,7 @@ static struct profile *build(json_t *json)
             .duration_ns = number_at(item, "duration_ms") * NS_PER_MS,
             .value = number_at(item, "value"),
             .series = VALUE_NAMED(series_name, json_object_get(item, "series")),
+            .source = profile_add_source(profile, string_at(profile, item, "pod")),
         };
         profile_add_point(profile, point);
     }

@@ -1,4 +1,5 @@
 """Reading other tools' profiles, and other tools reading ours."""
+import gzip
 import json
 import re
 import struct
@@ -125,12 +126,12 @@ def test_a_chunk_without_settings_keeps_the_interval_of_the_one_before(recording
 def test_a_picture_shows_one_event_and_names_the_others(recording, tmp_path):
     result = flamecar("convert", recording, "-o", "collapsed")
     assert stacks(result.stdout) == collapsed(recording, "-e", "cpu")
-    assert "showing cpu; -e chooses another event: lock, alloc" in result.stderr
+    assert re.search("showing cpu; -e chooses another event: (wall, )?lock, alloc", result.stderr)
     both = flamecar("convert", recording, "-o", "collapsed", "-e", "cpu,alloc").stdout
     assert {stack[0] for stack in stacks(both)} == {"[cpu]", "[alloc]"}
     assert collapsed("-", "-e", "cpu", input=both) == stacks(result.stdout)
-    assert "recorded: cpu, lock, alloc" in flamecar("convert", recording, "-e", "live",
-                                                    status=1).stderr
+    assert re.search("recorded: cpu, (wall, )?lock, alloc",
+                     flamecar("convert", recording, "-e", "live", status=1).stderr)
 
 
 def test_the_pid_and_start_time_go_into_a_file_name(recording, tmp_path):
@@ -151,6 +152,23 @@ def test_async_profiler_events_give_wall_clock_live_and_unfreed_memory(tmp_path)
                       "nativemem": {"ProfilerEvents.leak": 300}}
 
 
+def test_the_jdk_gives_waits_in_native_methods_and_its_last_list_of_old_objects(jdk, tmp_path):
+    path, jdk = tmp_path / "events.jfr", jdk if jdk.version > 8 else SYSTEM_JDK
+    run(jdk.tool("java"), ROOT / "tests/readers/Survivors.java", path)
+    waits = collapsed(path, "-e", "wall", "--total")
+    assert waits.total() == len(jdk_events(path, "jdk.NativeMethodSample")) * 30_000_000 > 0
+    assert {stack[0] for stack in waits} == {"[native methods, one thread at a time]"}
+
+    old = jdk_events(path, "jdk.OldObjectSample")
+    if "objectSize" not in old[0]:
+        assert "no live samples" in flamecar("convert", path, "-e", "live", status=1).stderr
+        return
+    last = [event for event in old if event["startTime"] == max(e["startTime"] for e in old)]
+    live = collapsed(path, "-e", "live", "--total")
+    assert len(last) < len(old) and live.total() == sum(event["objectSize"] for event in last)
+    assert live.most_common(1)[0][0][-2:] == ("Survivors.leak", "long[]")
+
+
 def test_pprof_gives_inlined_frames_and_each_kind_of_value(tmp_path):
     types = [("samples", "count"), ("cpu", "milliseconds"), ("inuse_space", "bytes")]
     samples = {"main;outer+inner": [3, 30, 0], "main": [1, 10, 64]}
@@ -161,11 +179,23 @@ def test_pprof_gives_inlined_frames_and_each_kind_of_value(tmp_path):
 
 @pytest.mark.parametrize("data, message", [
     (pprof({"main": [-5]}), "negative values"),
-    (pprof({"main": [5]})[:-3], "truncated before the names"),
+    (pprof({"main": [5]})[:-3], "truncated before any sample has its names"),
     (pprof({"+".join(["f"] * 60_000) + f";g{i}": [1] for i in range(600)}), "32 frames a byte"),
 ], ids=["negative", "truncated", "expanding"])
 def test_a_bad_pprof_file_is_refused_with_its_cause(data, message, tmp_path):
     assert message in flamecar("convert", save(tmp_path / "in", data), status=1).stderr
+
+
+def test_a_truncated_pprof_file_gives_what_is_whole(tmp_path):
+    theirs = save(tmp_path / "theirs", pprof({"main;last": [SECOND]})[:-2])
+    assert collapsed(theirs) == {("main", "[name cut off]"): 100}
+
+    ours = tmp_path / "ours.pb.gz"
+    flamecar("convert", "-", "-f", ours, input="a;b 1\na;c 2\na;d 4\n")
+    cut = save(tmp_path / "cut", gzip.decompress(ours.read_bytes())[:-2])
+    result = flamecar("convert", cut, "-o", "collapsed", "--summary", tmp_path / "summary")
+    assert stacks(result.stdout) == {("a", "b"): 1, ("a", "c"): 2} and "truncated" in result.stderr
+    assert json.loads((tmp_path / "summary").read_text())["samples"] == 3
 
 
 def test_an_honest_profiler_log_gives_threads_lines_and_failures(tmp_path):
@@ -182,6 +212,25 @@ def test_an_honest_profiler_log_gives_threads_lines_and_failures(tmp_path):
     assert (stacks(padded.stdout), padded.stderr) == (expected, "")
     cut = flamecar("convert", save(tmp_path / "cut", log + hpl_trace(2, 7, 102)), *options)
     assert stacks(cut.stdout) == expected and "truncated" in cut.stderr
+
+
+def test_honest_profiler_logs_in_a_folder_are_listed_and_merged(tmp_path):
+    for name in ["a.hpl", "b.HPL"]:
+        save(tmp_path / name, hpl_trace(1, 7, 100) + hpl_frame(1, 12)
+             + struct.pack(">bq", 3, 1) + hpl_strings("A.java", "Lp/A;", "leaf"))
+    assert collapsed(tmp_path) == {("p/A.leaf",): 2}
+    assert len(json.loads(flamecar("ls", "--json", tmp_path).stdout)) == 2
+
+
+def test_a_merge_keeps_when_each_replica_was_recorded(tmp_path):
+    inputs = [save(tmp_path / f"{seconds}s", pprof({"a": [SECOND]}, seconds=seconds))
+              for seconds in [10, 20, 30]]
+    flamecar("convert", *inputs[:2], "-f", tmp_path / "two.html")
+    flamecar("convert", tmp_path / "two.html", "-f", tmp_path / "two.jfr")
+    flamecar("convert", tmp_path / "two.jfr", inputs[2], "-f", tmp_path / "all.jfr")
+    points = jdk_events(tmp_path / "all.jfr", "flamecar.Measurement")
+    assert sorted((point["source"], point["series"], point["amount"]) for point in points) == \
+        [(str(path), "recorded_ns", int(path.name[:-1]) * SECOND) for path in inputs]
 
 
 def test_diff_shows_a_uniform_slowdown_in_cores_per_replica(tmp_path):

@@ -21,7 +21,7 @@
  * @property {Record<string, string>} labels
  *
  * @typedef {{name: string, unit: string, scale: number, interval: number, shown: boolean}} EventType
- * @typedef {{name: string, step_us: number[], duration_us: number[], value: number[]}} Series
+ * @typedef {{name: string, source: number, step_us: number[], duration_us: number[], value: number[]}} Series
  *
  * @typedef {object} Meta
  * @property {string} title
@@ -173,4 +173,13 @@ export function decodeProfile(bytes) {
     const frames = decodeFrames(input, meta.frames, strings.length);
     const { parent, frame, method, leaves } = decodeStacks(input, meta, frames.name);
     return { meta, strings, frames, parent, frame, method, rows: decodeRows(input, meta.rows, leaves) };
+}
+
+/** @param {Series} series Its points, in nanoseconds from the origin. */
+export function pointsOf(series) {
+    let end = 0;
+    return series.value.map((value, i) => {
+        end += series.step_us[i] * 1e3;
+        return { start: end - series.duration_us[i] * 1e3, end, value };
+    });
 }

@@ -1,7 +1,7 @@
 // The timeline's data: the samples, and what was recorded beside them, bucket by bucket.
 
 import { theme } from "./colours.js";
-import { state } from "./state.js";
+import { pointsOf } from "./data.js";
 import { amountText, rateText, roughText, shareText } from "./words.js";
 
 /**
@@ -21,15 +21,6 @@ const SERIES = {
     run_queue_ns: ["queue", "Awaiting a CPU", "#3aa6c4"],
 };
 const SPARE_COLOURS = ["#7d8794", "#4a90d9", "#d6709f", "#b07d48", "#3aa6c4", "#d4a017"];
-
-/** @param {import("./data.js").Series} series Its points, in nanoseconds from the origin. */
-function pointsOf(series) {
-    let end = 0;
-    return series.value.map((value, i) => {
-        end += series.step_us[i] * 1e3;
-        return { start: end - series.duration_us[i] * 1e3, end, value };
-    });
-}
 
 /**
  * Adds a series to buckets: time as a share of each bucket, and a level as its highest reading,
@@ -79,8 +70,7 @@ function sampleLane(model) {
 /** @param {import("./model.js").Model} model */
 export function buildLanes(model) {
     const { meta } = model, length = meta.buckets * meta.bucket_ns;
-    // Series are not kept pod by pod.
-    const shown = state.pod ? [] : meta.series;
+    const shown = model.series().filter(({ name }) => name !== "recorded_ns");
     /** @type {Map<string, Lane>} */
     const lanes = new Map(meta.buckets > 1 ? [["", sampleLane(model)]] : []);
     const levels = shown.filter(({ name }) => !name.endsWith("_ns"));
@@ -89,16 +79,21 @@ export function buildLanes(model) {
         const { name } = series, bytes = name.endsWith("_bytes"), flow = name.endsWith("_ns");
         const [key, label, colour] = SERIES[name] ?? [bytes ? "memory" : name,
             name.replace(/_(ns|bytes)$/, "").replaceAll("_", " ").replace(/./, (letter) => letter.toUpperCase()), ""];
-        const lane = lanes.get(key) ?? {
+        const cores = ["cpu", "queue"].includes(key), lane = lanes.get(key) ?? {
             traces: [],
             history: !flow && -earliest > Math.max(length, 60e9) ? [earliest, length] : undefined,
             text: (value) => bytes ? amountText(value, "bytes") : !flow ? roughText(value) :
-                ["cpu", "queue"].includes(key) ? `${roughText(value)} cores` : shareText(value, 1),
+                cores ? `${roughText(value)} cores` : shareText(value, 1),
         };
         lanes.set(key, lane);
         const values = new Float64Array(lane.history ? 360 : meta.buckets);
-        lane.traces.push({ label, colour: colour || SPARE_COLOURS[lane.traces.length % SPARE_COLOURS.length], values, line: !flow });
         addSeries(series, values, lane.history ?? [0, length]);
+        // Across pods, cores add up as samples do; anything else shows the highest pod.
+        const others = lane.traces.find((trace) => trace.label === label);
+        if (others)
+            others.values = others.values.map((value, at) => cores ? value + values[at] : Math.max(value, values[at]));
+        else
+            lane.traces.push({ label, colour: colour || SPARE_COLOURS[lane.traces.length % SPARE_COLOURS.length], values, line: !flow });
     }
     return [...lanes.values()].filter(({ traces }, i) => !i || traces.some(({ values }) => values.some(Boolean)));
 }

@@ -1,5 +1,6 @@
 // The samples that the state selects, as a tree, and how their weights read.
 
+import { pointsOf } from "./data.js";
 import { findIdle, idleNeeds } from "./idle.js";
 import { state } from "./state.js";
 import { applyTransforms } from "./transform.js";
@@ -98,7 +99,7 @@ export class Model {
             }
         }
         const tree = weighTree(shape, self, selfBefore);
-        return { event, tree, rowNodes, byThread, bySource, byState, whole, chosen, idleWeight };
+        return { event, tree, rowNodes, byThread, bySource, byState, whole, chosen, idleWeight, seconds: this.selectedSeconds() };
     }
 
     search() {
@@ -108,6 +109,24 @@ export class Model {
     /** @param {boolean} before The seconds that this side covers, summed over replicas. */
     seconds(before) {
         return ((before ? this.meta.before : this.meta.summary)?.covered_ns ?? 0) / 1e9;
+    }
+
+    /** What was recorded beside the stacks of the chosen pod, or of all. */
+    series() {
+        return this.meta.series.filter(({ source }) => !state.pod || this.meta.sources[source] === state.pod);
+    }
+
+    /** The seconds recorded in the chosen pod and range, summed over replicas; 0 if unknown. */
+    selectedSeconds() {
+        const [from, to] = this.range(), { bucket_ns: size, buckets, summary } = this.meta;
+        if (to - from === buckets && !state.pod)
+            return this.seconds(false);
+        const first = from * size, last = to < buckets ? to * size : summary.duration_ns;
+        const captures = this.series().filter(({ name }) => name === "recorded_ns").flatMap(pointsOf);
+        if (!captures.length)
+            return summary.covered_ns === summary.duration_ns && !state.pod ? (last - first) / 1e9 : 0;
+        return captures.reduce((sum, { start, end, value }) =>
+            sum + value * Math.max(0, Math.min(end, last) - Math.max(start, first)) / (end - start || 1), 0) / 1e9;
     }
 
     /** Whether weights can be read as rates: survivors are a level, not a flow. */
@@ -136,11 +155,8 @@ export class Model {
     rate(weight, before = false) {
         if (!this.hasRates() || this.event.unit === "samples")
             return "";
-        const [from, to] = this.range(), { bucket_ns: size, buckets, summary } = this.meta;
-        // How long merged captures cover is known only for the whole.
-        if ((to - from < buckets || state.pod) && summary.covered_ns !== summary.duration_ns)
-            return "";
-        return rateText(weight / (to - from < buckets ? (to - from) * size / 1e9 : this.seconds(before)), this.event);
+        const seconds = before ? this.seconds(true) : this.selection.seconds;
+        return seconds ? rateText(weight / seconds, this.event) : "";
     }
 
     /**
