@@ -17,6 +17,11 @@ struct frame {
     uintptr_t pc, sp, fp;
 };
 
+/* A frame in the heap: where its return address lies above, and where its own words start. */
+struct frozen {
+    uintptr_t sp, unextended_sp;
+};
+
 /* A guarded instruction and the one after it, each relative to its own field. The guard skips a
  * faulting one, so a failed read yields zero. */
 struct fixup {

@@ -94,3 +94,27 @@ static inline uintptr_t arch_uncolour(uintptr_t pointer)
     unsigned remap = (unsigned)(pointer >> 12) & 0xf;
     return remap ? pointer >> (13 + __builtin_ctz(remap)) : 0;
 }
+
+/* The return address and saved fp between two frames. */
+#define ARCH_FRAME_LINK_BYTES (2 * WORD)
+
+/* What a resumed virtual thread's oldest frame on the stack returns to. It starts by moving to the
+ * continuation's entry, with `mov rsp, [r15 + disp32]`. */
+static inline bool arch_is_return_barrier(uintptr_t pc)
+{
+    return (peek32(pc) & 0xffffff) == 0xa78b49;
+}
+
+/* In the heap, an interpreted frame's pointers into its stack are counts of words. */
+static inline uintptr_t arch_frozen_fp(uintptr_t sp)
+{
+    return sp - 2 * WORD + peek(sp - 2 * WORD) * WORD;
+}
+
+/* The chunk's last frame is the one whose locals reach its end. */
+static inline struct frozen arch_frozen_caller(uintptr_t fp, uintptr_t end)
+{
+    if (fp + peek(fp - 7 * WORD) * WORD + WORD >= end)
+        return (struct frozen){end, end};
+    return (struct frozen){fp + 2 * WORD, fp + peek(fp - WORD) * WORD};
+}

@@ -14,9 +14,11 @@
 #include "agent/lane.h"
 #include "agent/signals.h"
 #include "agent/threads.h"
+#include "agent/watch.h"
 
 enum {
-    MIN_INTERVAL_NS = 10000
+    MIN_INTERVAL_NS = 10000,
+    MIN_WATCH_INTERVAL_NS = 1000000
 };
 
 static pthread_mutex_t owner_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -24,7 +26,8 @@ static char current_owner[WIRE_TEXT_BYTES]; /* empty if there is none */
 
 /* What the thread remembers between messages. */
 struct control {
-    uint64_t wanted_interval_ns;
+    uint64_t wanted_interval_ns, watch_interval_ns;
+    uint64_t next_look_ns, next_chores_ns; /* monotonic */
     uint64_t heartbeat;
     unsigned silent_s;
     bool must_forget;
@@ -86,8 +89,10 @@ static int sample_every(uint64_t interval_ns)
         return 0;
     int signal = interval_ns ? signals_claim() : 0;
     int failure = signal ? threads_start(signal, interval_ns) : 0;
-    if (!signal || failure)
+    if (!signal || failure) {
         threads_stop();
+        watch_reset();
+    }
     return interval_ns && !signal ? EBUSY : failure;
 }
 
@@ -110,7 +115,25 @@ static void forget(struct control *control)
         return;
     lanes_close();
     control->must_forget = !session_forget();
+    watch_reset();
     lanes_open();
+}
+
+/* Looks come at random times, so as not to fall in step with the application, and never take more
+ * than a quarter of a core. */
+static void look_if_due(struct control *control)
+{
+    uint64_t interval_ns = control->watch_interval_ns, start_ns = clock_ns(CLOCK_MONOTONIC);
+    if (!interval_ns || !session.cpu_interval_ns) {
+        control->next_look_ns = UINT64_MAX;
+    } else if (start_ns >= control->next_look_ns || control->next_look_ns == UINT64_MAX) {
+        interval_ns = interval_ns < MIN_WATCH_INTERVAL_NS ? MIN_WATCH_INTERVAL_NS : interval_ns;
+        uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        watch_look(interval_ns);
+        uint64_t floor_ns = 4 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+        uint64_t gap_ns = interval_ns / 2 + cache_mix(cache_mix(start_ns)) % interval_ns;
+        control->next_look_ns = start_ns + (gap_ns < floor_ns ? floor_ns : gap_ns);
+    }
 }
 
 /* Returns 0 or an errno. */
@@ -135,6 +158,11 @@ static int obey(struct control *control, const struct wire_message *message, int
             return EINVAL;
         control->wanted_interval_ns = message->cpu_interval_ns;
         failure = sample_every(message->cpu_interval_ns);
+        if (!message->watch_interval_ns)
+            watch_reset();
+        control->watch_interval_ns = message->watch_interval_ns;
+        control->next_look_ns = 0;
+        look_if_due(control);
         report_losses();
         return failure;
     case WIRE_FORGET:
@@ -182,11 +210,23 @@ static bool keep_house(struct control *control)
     return true;
 }
 
-static time_t monotonic_s(void)
+/* Waits for a message or for the next thing due. False at the end of the session. */
+static bool turn(struct control *control)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (now_ns >= control->next_chores_ns) {
+        control->next_chores_ns = now_ns + NS_PER_S;
+        if (!keep_house(control))
+            return false;
+    }
+    look_if_due(control);
+    uint64_t due_ns = control->next_look_ns < control->next_chores_ns ? control->next_look_ns
+                                                                      : control->next_chores_ns;
+    now_ns = clock_ns(CLOCK_MONOTONIC);
+    struct timespec timeout = clock_timespec(due_ns > now_ns ? due_ns - now_ns : 0);
+    return ppoll(&(struct pollfd){.fd = session.socket, .events = POLLIN}, 1, &timeout, NULL) <=
+               0 ||
+           serve_message(control);
 }
 
 static void *serve(void *unused)
@@ -194,16 +234,11 @@ static void *serve(void *unused)
     syscall(SYS_prctl, PR_SET_NAME, "flamecar");
     struct control control = {0};
     control_send(session.socket, WIRE_HELLO, WIRE_OK, "");
-    for (time_t kept_s = monotonic_s();;) {
-        if (poll(&(struct pollfd){.fd = session.socket, .events = POLLIN}, 1, 1000) > 0 &&
-            !serve_message(&control))
-            break;
-        if (monotonic_s() != kept_s && !keep_house(&control))
-            break;
-        kept_s = monotonic_s();
-    }
+    while (turn(&control))
+        ;
 
     threads_stop();
+    watch_reset();
     lanes_close();
     session_unmap();
     lanes_release();

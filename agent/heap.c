@@ -35,6 +35,9 @@ void heap_init(JNIEnv *env)
     java_heap.string_value =
         field_offset(env, "java/lang/String", "value", vm.jdk == 8 ? "[C" : "[B");
     java_heap.string_coder = vm.jdk == 8 ? 0 : field_offset(env, "java/lang/String", "coder", "B");
+    if (vm.jdk >= 21)
+        java_heap.thread_continuation =
+            field_offset(env, "java/lang/Thread", "cont", "Ljdk/internal/vm/Continuation;");
     java_heap.known =
         java_heap.thread_name && java_heap.string_value && (vm.jdk == 8 || java_heap.string_coder);
 
@@ -46,9 +49,16 @@ void heap_init(JNIEnv *env)
     java_heap.oop_shift = peek32(find(
         "CompressedOops::_shift CompressedOops::_narrow_oop._shift Universe::_narrow_oop._shift"));
 
-    java_heap.array_length = vmstructs_flag_is_on("UseCompactObjectHeaders")      ? 8
-                             : vmstructs_flag_is_on("UseCompressedClassPointers") ? 12
-                                                                                  : 16;
+    java_heap.compact_headers = vmstructs_flag_is_on("UseCompactObjectHeaders");
+    java_heap.compressed_class = vmstructs_flag_is_on("UseCompressedClassPointers");
+    java_heap.class_base =
+        peek(find("CompressedKlassPointers::_base CompressedKlassPointers::_narrow_klass._base "
+                  "Universe::_narrow_klass._base"));
+    java_heap.class_shift =
+        peek32(find("CompressedKlassPointers::_shift CompressedKlassPointers::_narrow_klass._shift "
+                    "Universe::_narrow_klass._shift"));
+
+    java_heap.array_length = java_heap.compact_headers ? 8 : java_heap.compressed_class ? 12 : 16;
     /* Elements were 8-aligned before JDK 23. */
     java_heap.array_data =
         vm.jdk >= 25 ? java_heap.array_length + 4 : (java_heap.array_length + 4 + 7) & ~7u;

@@ -9,11 +9,11 @@
 
 struct heap_layout {
     bool known;
-    bool compressed, coloured;
-    uintptr_t oop_base;
-    uint32_t oop_shift;
+    bool compressed, coloured, compressed_class, compact_headers;
+    uintptr_t oop_base, class_base;
+    uint32_t oop_shift, class_shift;
     uint32_t array_length, array_data;
-    uint32_t thread_name, string_value, string_coder;
+    uint32_t thread_name, thread_continuation, string_value, string_coder;
     uintptr_t collecting, collections; /* addresses in the CollectedHeap */
 };
 
@@ -30,3 +30,16 @@ uintptr_t heap_thread_name(uintptr_t java_thread);
 
 /* Writes as much of a String as fits, in modified UTF-8. Returns the number of bytes. */
 uint32_t heap_read_string(uintptr_t string, char *out, uint32_t room);
+
+/* The Klass of the object that an ObjectMonitor locks; 0 if that cannot be read just now. */
+uintptr_t heap_monitor_class(uintptr_t monitor);
+
+/* Frames of a virtual thread that lie in the heap, from `sp` up to `end`. */
+struct chunk {
+    uintptr_t object, sp, end;
+};
+
+/* The youngest chunk of the continuation mounted on a JavaThread, and the next older one. These
+ * return false if it cannot be read; `object` is 0 if there is none. */
+bool heap_first_chunk(uintptr_t java_thread, struct chunk *ret_chunk);
+bool heap_next_chunk(struct chunk *chunk);

@@ -25,6 +25,10 @@ void methods_identify(struct sighting *sightings, size_t count);
  * not belong to the method. */
 int32_t method_bci(uintptr_t const_method, uintptr_t bcp);
 
+/* The id of a Klass's name; 0 if it has none or there is no room. */
+uint32_t method_class_id(uintptr_t klass);
+
+bool method_class_is_named(uintptr_t klass, const char *name);
 bool method_is_named(uintptr_t method, const char *class_name, const char *name);
 
 /* Reads one number of HotSpot's UNSIGNED5 coding and moves *at past it. */

@@ -176,6 +176,23 @@ static bool symbol_is(uintptr_t symbol, const char *text)
     return !text[i] && symbol_length(symbol) == i;
 }
 
+uint32_t method_class_id(uintptr_t klass)
+{
+    uintptr_t name = klass ? peek(klass + vm.klass.name) : 0;
+    if (!symbol_length(name))
+        return 0;
+    uint64_t key = hash_symbol(0, name);
+    uint32_t id = (uint32_t)cache_get(method_cache(), key).value;
+    if (!id && (id = ring_define_name(name + vm.symbol.body, symbol_length(name))))
+        cache_put(method_cache(), key, id);
+    return id;
+}
+
+bool method_class_is_named(uintptr_t klass, const char *name)
+{
+    return klass && symbol_is(peek(klass + vm.klass.name), name);
+}
+
 bool method_is_named(uintptr_t method, const char *class_name, const char *name)
 {
     struct sighting seen = {.method = method};

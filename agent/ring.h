@@ -23,3 +23,6 @@ void ring_wake(enum wire_wake why);
 
 /* Copies from the JVM's memory, guarded. */
 void ring_copy(void *to, uintptr_t from, uint32_t bytes);
+
+/* Gives the name at `text`, in the JVM's memory, a new id. 0 if there is no room. */
+uint32_t ring_define_name(uintptr_t text, uint32_t bytes);

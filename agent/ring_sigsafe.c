@@ -78,3 +78,16 @@ void ring_copy(void *to, uintptr_t from, uint32_t bytes)
     for (; done < bytes; done++)
         out[done] = peek8(from + done);
 }
+
+uint32_t ring_define_name(uintptr_t text, uint32_t bytes)
+{
+    struct ring_slot slot;
+    uint32_t id = session_new_id();
+    if (!id || !ring_reserve(sizeof(struct wire_named) + bytes, &slot))
+        return 0;
+    struct wire_named *named = slot.payload;
+    named->id = id;
+    ring_copy(named + 1, text, bytes);
+    ring_commit(&slot, WIRE_NAME);
+    return id;
+}

@@ -1,7 +1,6 @@
 /* The handler for a thread's CPU timer: walk, then write one record. */
 #include <errno.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "agent/lane.h"
@@ -9,13 +8,6 @@
 #include "agent/signals.h"
 #include "agent/thread_name.h"
 #include "agent/threads.h"
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 /* A fault while its signal is blocked kills the process. Returning restores the thread's mask. */
 static void allow_faults(const ucontext_t *context)
@@ -45,7 +37,7 @@ static bool take_sample(struct walk *walk, const ucontext_t *context, uint32_t s
     allow_faults(context);
     enum wire_end end = walk_interrupted(walk, context);
     struct ring_slot record;
-    if (walk->out_of_room || !thread_name_update(slot, start_ns) ||
+    if (walk->out_of_room || !thread_name_update(slot, 0, NULL, start_ns) ||
         !ring_reserve((uint32_t)(sizeof(struct wire_sample) + walk->at.words * sizeof(uint32_t)),
                       &record))
         return false;
@@ -59,8 +51,7 @@ static bool take_sample(struct walk *walk, const ucontext_t *context, uint32_t s
         .end = (uint8_t)end,
         .imprecise = walk->at.imprecise,
     };
-    uint64_t spent_ns = now_ns() - start_ns;
-    sample->handler_ns = spent_ns <= UINT32_MAX ? (uint32_t)spent_ns : 0; /* the clock was set */
+    sample->handler_ns = clock_since_ns(start_ns);
     ring_commit(&record, WIRE_SAMPLE);
     return true;
 }
@@ -69,7 +60,7 @@ void sample_on_timer(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
     int saved_errno = errno;
-    uint64_t start_ns = now_ns();
+    uint64_t start_ns = clock_unix_ns();
     uint32_t slot = (uint32_t)info->si_value.sival_int;
     /* The kernel looks at CPU timers once a tick, and counts the expiries in between. */
     uint64_t weight_ns = __atomic_load_n(&session.cpu_interval_ns, __ATOMIC_RELAXED) *

@@ -28,7 +28,7 @@ int session_map(int memory_fd, const struct wire_message *start)
     session.shared = (struct wire_shared *)shared;
     session.ring_bytes = ring_bytes;
     session.nonce = start->nonce;
-    session.stub_list = start->stub_list;
+    memcpy(session.variables, start->variables, sizeof session.variables);
     session.last_id = 0;
     /* A core dump would read, and so allocate, the unused part. */
     madvise(shared, size, MADV_DONTDUMP);

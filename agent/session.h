@@ -24,7 +24,7 @@ struct session {
     uint32_t last_id;
     int socket;
     uint64_t cpu_interval_ns;
-    uintptr_t stub_list;
+    uint64_t variables[WIRE_VARIABLES];
 };
 
 extern struct session session;

@@ -6,6 +6,7 @@
  * compile id. */
 #pragma once
 
+#include "agent/clock.h"
 #include "agent/code.h"
 #include "agent/method.h"
 #include "agent/session.h"
@@ -22,6 +23,7 @@ union site_value {
 
 /* Room to decode one site. */
 struct site_scratch {
+    struct still still; /* of the thread whose stack is being walked */
     struct sighting methods[WIRE_MAX_INLINING];
     uint32_t bcis[WIRE_MAX_INLINING];
 };

@@ -91,6 +91,9 @@ uint32_t site_of_nmethod(const struct blob *blob, struct debug_point point, bool
         frame_words = 0;
     union site_value known = recall(blob, pc);
     uint32_t id = known.id ? known.id : define_site(blob, point.scope, scratch);
+    /* Only a frame that is really on a stack keeps its nmethod whole. */
+    if (!known.id && !is_still(scratch->still))
+        return 0;
     if (id && id != METHOD_NO_ROOM && (!known.id || frame_words > known.frame_words))
         remember(blob, pc, id, frame_words);
     return id;
@@ -105,7 +108,8 @@ static uintptr_t routine_name(const struct blob *blob, uintptr_t pc)
         NAME = 2
     };
     uintptr_t begin_at = (vm.jdk == 8 ? 4 : 3) * WORD;
-    uintptr_t entry = session.stub_list ? peek(session.stub_list) : 0;
+    uintptr_t entry =
+        session.variables[WIRE_STUB_LIST] ? peek(session.variables[WIRE_STUB_LIST]) : 0;
     for (unsigned i = 0; entry && i < MAX_ROUTINES; i++, entry = peek(entry)) {
         struct range routine = {peek(entry + begin_at), peek(entry + begin_at + WORD)};
         if (routine.begin >= blob->code_begin && routine.begin <= pc && pc < routine.end &&
@@ -140,13 +144,9 @@ uint32_t site_of_stub(const struct blob *blob, uintptr_t pc)
         length++;
     if (!length)
         return 0;
-    struct ring_slot slot;
-    if (!(id = session_new_id()) || !ring_reserve(sizeof(struct wire_stub) + length, &slot))
+    id = ring_define_name(name, length);
+    if (!id)
         return METHOD_NO_ROOM;
-    struct wire_stub *stub = slot.payload;
-    stub->id = id;
-    ring_copy(stub + 1, name, length);
-    ring_commit(&slot, WIRE_STUB);
     remember(blob, key, id, 0);
     return id;
 }

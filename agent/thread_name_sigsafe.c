@@ -12,8 +12,7 @@
 #include "agent/walk.h"
 
 enum {
-    RECHECK_NS = 100000000,
-    KERNEL_NAME_BYTES = 16
+    RECHECK_NS = 100000000
 };
 
 struct name {
@@ -21,17 +20,20 @@ struct name {
     char text[188];
 };
 
-static void read_kernel_name(struct name *name)
+static void read_kernel_name(const char *known, struct name *name)
 {
     name->text[0] = 0;
-    syscall(SYS_prctl, PR_GET_NAME, name->text);
-    for (name->length = 0; name->length < KERNEL_NAME_BYTES && name->text[name->length];)
+    if (known)
+        ring_copy(name->text, (uintptr_t)known, THREAD_NAME_KERNEL_BYTES);
+    else
+        syscall(SYS_prctl, PR_GET_NAME, name->text);
+    for (name->length = 0; name->length < THREAD_NAME_KERNEL_BYTES && name->text[name->length];)
         name->length++;
 }
 
 /* What a concurrent collector has moved may since be some other string, which must not leak. The
  * JVM gives the kernel the start of every thread's name but main's. */
-static bool is_confirmed(const struct name *name)
+static bool is_confirmed(const struct name *name, const char *kernel_name)
 {
     enum {
         COMPARED_BYTES = 7
@@ -40,8 +42,8 @@ static bool is_confirmed(const struct name *name)
         (name->length == 4 && code_text_starts((uintptr_t)name->text, "main")))
         return true;
     struct name kernel;
-    read_kernel_name(&kernel);
-    if (kernel.length < KERNEL_NAME_BYTES - 1 && kernel.length != name->length)
+    read_kernel_name(kernel_name, &kernel);
+    if (kernel.length < THREAD_NAME_KERNEL_BYTES - 1 && kernel.length != name->length)
         return false;
     kernel.text[COMPARED_BYTES] = 0;
     return name->length >= kernel.length && code_text_starts((uintptr_t)name->text, kernel.text);
@@ -64,37 +66,38 @@ static bool read_vm_name(uintptr_t thread, struct name *name)
 }
 
 /* False if there is nothing new to say. */
-static bool read_name(struct thread *self, struct name *name)
+static bool read_name(struct thread *self, uintptr_t thread, const char *kernel_name,
+                      struct name *name)
 {
-    uintptr_t thread = walk_current_thread();
     if (!walk_is_java_thread(thread)) {
-        read_kernel_name(name);
-        bool may_be_cut = vm.jdk == 8 || name->length == KERNEL_NAME_BYTES - 1;
+        read_kernel_name(kernel_name, name);
+        bool may_be_cut = vm.jdk == 8 || name->length == THREAD_NAME_KERNEL_BYTES - 1;
         if (thread && may_be_cut && !read_vm_name(thread, name))
-            read_kernel_name(name);
-        return true;
+            read_kernel_name(kernel_name, name);
+        return !kernel_name || !self->name_hash;
     }
     uint64_t epoch = heap_epoch();
     uintptr_t string = epoch ? heap_thread_name(thread) : 0;
     if (string && string == self->name_object)
         return false;
     name->length = heap_read_string(string, name->text, sizeof name->text);
-    if (name->length && heap_epoch() == epoch && is_confirmed(name)) {
+    if (name->length && heap_epoch() == epoch && is_confirmed(name, kernel_name)) {
         self->name_object = string;
         return true;
     }
-    read_kernel_name(name);
+    read_kernel_name(kernel_name, name);
     return !self->name_hash;
 }
 
-bool thread_name_update(uint32_t slot, uint64_t now_ns)
+bool thread_name_update(uint32_t slot, uintptr_t vm_thread, const char *kernel_name,
+                        uint64_t now_ns)
 {
     struct thread *self = &threads[slot];
     if (self->name_hash && now_ns - self->named_ns < RECHECK_NS)
         return true;
     self->named_ns = now_ns;
     struct name name;
-    if (!read_name(self, &name))
+    if (!read_name(self, kernel_name ? vm_thread : walk_current_thread(), kernel_name, &name))
         return true;
     uint64_t hash = name.length;
     for (uint32_t i = 0; i < name.length; i++)

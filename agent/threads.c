@@ -10,13 +10,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/arch.h"
+#include "agent/clock.h"
 #include "agent/hook.h"
 #include "agent/session.h"
 #include "agent/vm.h"
 
 enum {
-    CHAINS = 2048,
-    NS_PER_S = 1000000000
+    CHAINS = 2048
 };
 
 struct thread threads[WIRE_MAX_THREADS];
@@ -28,18 +29,13 @@ static uint32_t slots_used = 1, thread_count; /* slot 0 stands for none */
 static int timer_signal, last_failure;        /* the signal is 0 while stopped */
 static uint64_t random_state;
 
-static struct timespec to_timespec(uint64_t ns)
-{
-    return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
-}
-
 /* A random first expiry gives a thread that lives less than one interval its fair chance. */
 static void arm(const struct thread *thread)
 {
     uint64_t interval_ns = session.cpu_interval_ns;
     struct itimerspec times = {
-        .it_interval = to_timespec(interval_ns),
-        .it_value = to_timespec(1 + cache_mix(cache_mix(++random_state)) % interval_ns),
+        .it_interval = clock_timespec(interval_ns),
+        .it_value = clock_timespec(1 + cache_mix(cache_mix(++random_state)) % interval_ns),
     };
     syscall(SYS_timer_settime, thread->timer, 0, &times, NULL);
 }
@@ -68,20 +64,18 @@ static void forget(uint32_t tid)
 
 static int create_timer(uint32_t tid, uint16_t slot, int *ret_timer)
 {
-    enum {
-        PER_THREAD_SCHEDULER_CLOCK = 6
-    };
+
     struct sigevent event = {
         .sigev_value.sival_int = slot,
         .sigev_signo = timer_signal,
         .sigev_notify = SIGEV_THREAD_ID,
         ._sigev_un._tid = (pid_t)tid,
     };
-    clockid_t clock = (clockid_t)(~tid << 3 | PER_THREAD_SCHEDULER_CLOCK);
-    return syscall(SYS_timer_create, clock, &event, ret_timer) < 0 ? errno : 0;
+
+    return syscall(SYS_timer_create, clock_of_thread(tid), &event, ret_timer) < 0 ? errno : 0;
 }
 
-static void add(uint32_t tid)
+static void add(uint32_t tid, uintptr_t vm_thread)
 {
     uint16_t *link = find_link(tid);
     if (*link) {
@@ -101,7 +95,8 @@ static void add(uint32_t tid)
         first_free = threads[slot].next;
     else
         slots_used++;
-    threads[slot] = (struct thread){.tid = tid, .timer = timer, .last_scan = scan_number};
+    threads[slot] = (struct thread){
+        .tid = tid, .timer = timer, .last_scan = scan_number, .vm_thread = vm_thread};
     *link = slot;
     thread_count++;
     arm(&threads[slot]);
@@ -118,15 +113,20 @@ static void on_set_specific(pthread_key_t key, const void *value)
         /* Even when it starts: an entry under its tid may be a dead thread's. */
         forget(tid);
         if (value)
-            add(tid);
+            add(tid, (uintptr_t)value);
     }
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
 }
 
+uint32_t threads_slot_count(void)
+{
+    return __atomic_load_n(&slots_used, __ATOMIC_RELAXED);
+}
+
 static void for_each_thread(void (*visit)(const struct thread *))
 {
-    for (uint32_t slot = 1; slot < __atomic_load_n(&slots_used, __ATOMIC_RELAXED); slot++) {
+    for (uint32_t slot = 1; slot < threads_slot_count(); slot++) {
         pthread_mutex_lock(&lock);
         if (threads[slot].tid)
             visit(&threads[slot]);
@@ -146,6 +146,32 @@ static void forget_if_gone(const struct thread *thread)
         forget(thread->tid);
 }
 
+/* The list changes under us, so an entry counts only if it still leads to one of our threads. */
+static void introduce(uintptr_t java_thread)
+{
+    pthread_mutex_lock(&lock);
+    uint16_t slot = *find_link(peek32(peek(java_thread + vm.thread.os_thread) + vm.thread.tid));
+    if (slot && peek(java_thread + vm.thread.jni_env) == vm.jni_functions)
+        threads[slot].vm_thread = java_thread;
+    pthread_mutex_unlock(&lock);
+}
+
+static void introduce_java_threads(void)
+{
+    uintptr_t list = peek(vm.java_threads.first);
+    if (vm.jdk < 17) {
+        for (unsigned i = 0; list && i < WIRE_MAX_THREADS;
+             i++, list = peek(list + vm.java_threads.next))
+            introduce(list);
+        return;
+    }
+    /* A list that has been replaced is freed, so start from the current one each time. */
+    for (uint32_t i = 0; i < peek32(list + vm.java_threads.length) && i < WIRE_MAX_THREADS; i++) {
+        introduce(peek(peek(list + vm.java_threads.threads) + i * WORD));
+        list = peek(vm.java_threads.first);
+    }
+}
+
 static int scan(int tasks_fd)
 {
     pthread_mutex_lock(&lock);
@@ -162,13 +188,14 @@ static int scan(int tasks_fd)
                 tid = tid * 10 + (uint32_t)(*digit - '0');
             pthread_mutex_lock(&lock);
             if (tid)
-                add(tid);
+                add(tid, 0);
             pthread_mutex_unlock(&lock);
         }
     }
     if (size < 0)
         return errno;
     for_each_thread(forget_if_gone);
+    introduce_java_threads();
     return 0;
 }
 

@@ -12,7 +12,8 @@ struct thread {
     int timer;
     uint16_t next; /* in its hash chain, or among the free slots; 0 ends */
     uint16_t last_scan;
-    /* The handler's. */
+    uintptr_t vm_thread; /* HotSpot's Thread, where known */
+    /* Kept by thread_name.h. */
     uint32_t name_hash; /* of the name last sent; 0 if none was */
     uint64_t named_ns;
     uintptr_t name_object;
@@ -24,6 +25,9 @@ extern struct thread threads[WIRE_MAX_THREADS];
  * errno that left every thread without one. */
 int threads_start(int signal, uint64_t interval_ns);
 void threads_stop(void);
+
+/* No slot in use has this number or a higher one. */
+uint32_t threads_slot_count(void);
 
 /* Call about once a second while started. */
 void threads_maintain(void);

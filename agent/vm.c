@@ -72,6 +72,15 @@ static const struct wanted wanted_fields[] = {
     {&vm.anchor.fp, "JavaFrameAnchor::_last_Java_fp"},
     {&vm.anchor.in_wrapper, "JavaCallWrapper::_anchor"},
     {&vm.thread.anchor, "JavaThread::_anchor"},
+    {&vm.thread.state, "JavaThread::_thread_state"},
+    {&vm.thread.pending_monitor,
+     "JavaThread::_current_pending_monitor Thread::_current_pending_monitor"},
+    {&vm.thread.waiting_monitor,
+     "JavaThread::_current_waiting_monitor Thread::_current_waiting_monitor"},
+    {&vm.java_threads.next, "JavaThread::_next", 8, 11},
+    {&vm.java_threads.length, "ThreadsList::_length", 17},
+    {&vm.java_threads.threads, "ThreadsList::_threads", 17},
+    {&vm.monitor_object, "ObjectMonitor::_object"},
     {&vm.thread.deoptimizing, "JavaThread::_vframe_array_head"},
     {&vm.thread.stack_base, "JavaThread::_stack_base Thread::_stack_base"},
     {&vm.thread.os_thread, "JavaThread::_osthread Thread::_osthread"},
@@ -233,6 +242,8 @@ bool vm_init(JavaVM *jvm, JNIEnv *env, char reason[static WIRE_TEXT_BYTES])
     vm.call_stub_return = peek(field("StubRoutines::_call_stub_return_address"));
     vm.spilling_barriers =
         vmstructs_flag_is_on("UseZGC") || vmstructs_flag_is_on("UseShenandoahGC");
+    vm.java_threads.first =
+        field(vm.jdk >= 17 ? "ThreadsSMRSupport::_java_thread_list" : "Threads::_thread_list");
     find_code_heaps();
     find_interpreter();
     expect(vm.code.end - vm.code.begin <= UINT32_MAX && code_contains(vm.call_stub_return) &&

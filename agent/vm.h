@@ -70,8 +70,14 @@ struct vm {
         uint32_t sp, pc, fp, in_wrapper;
     } anchor;
     struct {
-        uint32_t anchor, deoptimizing, stack_base, os_thread, tid, object, name, jni_env;
+        uint32_t anchor, state, deoptimizing, stack_base, os_thread, tid, object, name, jni_env;
+        uint32_t pending_monitor, waiting_monitor;
     } thread;
+    struct {
+        uintptr_t first;                /* the address of the list */
+        uint32_t next, length, threads; /* a linked list up to JDK 11, then an array */
+    } java_threads;
+    uint32_t monitor_object;
     pthread_key_t thread_key;
     uintptr_t jni_functions;
     uintptr_t library_address; /* somewhere in libjvm */

@@ -38,7 +38,8 @@ enum {
 };
 
 struct walk {
-    const ucontext_t *context;
+    const ucontext_t *context; /* NULL for another thread */
+    uintptr_t thread;          /* another thread's JavaThread; 0 for our own */
     struct frame frame;
     enum arrival arrival;
     struct progress at;
@@ -58,6 +59,10 @@ struct walk {
 
 /* Walks the calling thread from where it was interrupted, filling `words` and `at`. */
 enum wire_end walk_interrupted(struct walk *walk, const ucontext_t *context);
+
+/* The same for another JavaThread, from its anchor. The result counts only if it is still
+ * afterwards. */
+enum wire_end walk_blocked(struct walk *walk, uintptr_t thread, struct still still);
 
 /* The calling thread's HotSpot Thread, or 0; and whether that is a JavaThread. */
 static inline uintptr_t walk_current_thread(void)

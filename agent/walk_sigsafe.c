@@ -3,6 +3,7 @@
  * interpreted method, all at once, so that their cache misses overlap. */
 #include "agent/walk.h"
 
+#include "agent/heap.h"
 #include "agent/module.h"
 #include "agent/ring.h"
 
@@ -95,17 +96,24 @@ static bool is_guessing(const struct walk *w)
 
 /* ---- Anchors ---- */
 
-static uintptr_t thread_anchor(void)
+/* The JavaThread that is being walked, or 0. */
+static uintptr_t java_thread(const struct walk *w)
 {
-    uintptr_t thread = walk_current_thread();
-    return walk_is_java_thread(thread) ? thread + vm.thread.anchor : NO_ANCHOR;
+    uintptr_t thread = w->context ? walk_current_thread() : w->thread;
+    return walk_is_java_thread(thread) ? thread : 0;
+}
+
+static uintptr_t thread_anchor(const struct walk *w)
+{
+    uintptr_t thread = java_thread(w);
+    return thread ? thread + vm.thread.anchor : NO_ANCHOR;
 }
 
 /* The last Java frame, if the thread has left Java from somewhere above the current frame. */
 static bool read_anchor(struct walk *w, struct frame *ret_frame)
 {
     if (!w->at.anchor)
-        w->at.anchor = thread_anchor();
+        w->at.anchor = thread_anchor(w);
     uintptr_t sp = w->at.anchor == NO_ANCHOR ? 0 : peek(w->at.anchor + vm.anchor.sp);
     if (sp < w->frame.sp)
         return false;
@@ -206,10 +214,10 @@ static enum wire_end step_entry(struct walk *w)
 }
 
 /* Deoptimisation pushes interpreter frames first and fills them in later. */
-static bool is_deoptimizing(void)
+static bool is_deoptimizing(const struct walk *w)
 {
-    uintptr_t thread = walk_current_thread();
-    return walk_is_java_thread(thread) && peek(thread + vm.thread.deoptimizing);
+    uintptr_t thread = java_thread(w);
+    return thread && peek(thread + vm.thread.deoptimizing);
 }
 
 static bool guess_interpreted(struct walk *w)
@@ -235,7 +243,7 @@ static enum wire_end step_interpreted(struct walk *w)
     bool interrupted = w->arrival == BY_INTERRUPT;
     if (interrupted && guess_interpreted(w))
         return WIRE_END_LOST_JAVA;
-    if (!w->at.seen_java && w->at.depth && is_deoptimizing())
+    if (!w->at.seen_java && w->at.depth && is_deoptimizing(w))
         return WIRE_END_DEOPTIMIZING;
 
     uintptr_t fp = w->frame.fp;
@@ -258,10 +266,21 @@ static enum wire_end step_at_call(struct walk *w, const struct blob *blob, struc
     return move(w, arch_caller_at(w->frame.sp + blob->frame_bytes), BY_JAVA_RETURN);
 }
 
+static bool is_continuation_wrapper(const struct blob *blob, const char *name)
+{
+    return vm.jdk >= 21 && blob->kind == BLOB_NMETHOD && code_is_wrapper(blob) &&
+           method_is_named(peek(blob->start + vm.nmethod.method), "jdk/internal/vm/Continuation",
+                           name);
+}
+
 static enum wire_end step_compiled(struct walk *w, const struct blob *blob)
 {
     bool interrupted = w->arrival == BY_INTERRUPT || w->arrival == BY_POLL;
     bool trusted = w->arrival == BY_JAVA_RETURN || w->arrival == BY_ANCHOR;
+    /* A virtual thread's stack starts where its carrier enters it. */
+    if (w->arrival == BY_JAVA_RETURN && w->at.seen_java &&
+        is_continuation_wrapper(blob, "enterSpecial"))
+        return WIRE_END_ROOT;
     if (code_is_wrapper(blob) && trusted)
         return step_at_call(w, blob, (struct debug_point){.pc = w->frame.pc});
 
@@ -291,16 +310,11 @@ static enum wire_end step_stub(struct walk *w, const struct blob *blob)
 {
     bool interrupted = w->arrival == BY_INTERRUPT;
     if (!interrupted && w->arrival != BY_ANCHOR && w->arrival != BY_POLL &&
-        !arch_follows_call(w->frame.pc)) {
-        /* Of the addresses that Java frames return to, only a continuation's return barrier
-         * follows no call. It stands for frames that are still on the heap. */
-        bool is_barrier = w->arrival == BY_JAVA_RETURN && vm.jdk >= 21 &&
-                          code_text_starts(peek(blob->start + vm.blob.name), "StubRoutines (cont");
-        return is_barrier ? WIRE_END_VIRTUAL_THREAD : WIRE_END_LOST_JAVA;
-    }
+        !arch_follows_call(w->frame.pc))
+        return WIRE_END_LOST_JAVA;
     if (!emit_site(w, site_of_stub(blob, w->frame.pc)))
         return WIRE_END_LOST_JAVA;
-    if (!w->at.seen_java && is_deoptimizing())
+    if (!w->at.seen_java && is_deoptimizing(w))
         return WIRE_END_DEOPTIMIZING;
     arch_guess_stub(blob, w->frame, interrupted ? w->context : NULL,
                     open_fork(w, blob->kind == BLOB_SAFEPOINT ? BY_POLL : BY_STUB_RETURN));
@@ -330,10 +344,10 @@ static void scout(struct walk *w, uintptr_t sp)
 }
 
 /* The fast path: a run of compiled frames whose return addresses are in the cache. */
-static bool step_cached(struct walk *w)
+static bool step_cached(struct walk *w, unsigned room)
 {
     struct frame frame = w->frame;
-    unsigned count = 0, room = WIRE_MAX_DEPTH - w->at.depth;
+    unsigned count = 0;
     uint32_t *words = w->words + w->at.words;
     struct cache_entry *hits = w->hits + w->at.hits;
     for (; count < room && code_contains(frame.pc) && !code_in_interpreter(frame.pc); count++) {
@@ -360,6 +374,70 @@ static bool step_cached(struct walk *w)
     return true;
 }
 
+/* ---- Virtual threads: after a resume, older frames stay in the heap until they are needed ---- */
+
+static bool step_frozen_compiled(struct walk *w, uintptr_t pc, uintptr_t sp)
+{
+    struct blob blob;
+    w->frame = (struct frame){pc, sp};
+    w->arrival = BY_JAVA_RETURN;
+    return step_cached(w, 1) ||
+           (code_find(pc, &blob) && blob.kind == BLOB_NMETHOD && step_compiled(w, &blob) == GO_ON);
+}
+
+static enum wire_end follow_chunk(struct walk *w, const struct chunk *chunk)
+{
+    for (struct frozen at = {chunk->sp, chunk->sp}; at.sp < chunk->end;) {
+        if (w->at.depth >= WIRE_MAX_DEPTH)
+            return WIRE_END_TOO_DEEP;
+        uintptr_t pc = arch_caller_at(at.sp).pc;
+        if (code_in_interpreter(pc)) {
+            uintptr_t fp = arch_frozen_fp(at.sp);
+            if (fp < at.sp || fp > chunk->end)
+                return WIRE_END_VIRTUAL_THREAD;
+            emit_interpreted(w, arch_interpreted_method(fp), arch_interpreted_bcp(fp, vm.jdk), 0);
+            at = arch_frozen_caller(fp, chunk->end);
+        } else if (step_frozen_compiled(w, pc, at.unextended_sp)) {
+            at.sp = at.unextended_sp =
+                w->frame.sp + ARCH_FRAME_LINK_BYTES < chunk->end ? w->frame.sp : chunk->end;
+        } else {
+            return WIRE_END_VIRTUAL_THREAD;
+        }
+    }
+    return GO_ON;
+}
+
+/* While a thread yields, its frames are on the stack and, part way through, in the heap too. */
+static bool is_freezing(const struct walk *w, uintptr_t thread)
+{
+    struct blob blob;
+    const uintptr_t pcs[] = {peek(thread + vm.thread.anchor + vm.anchor.pc),
+                             w->context ? arch_interrupted_frame(w->context).pc : 0};
+    for (unsigned i = 0; i < 2; i++)
+        if (code_find(pcs[i], &blob) && is_continuation_wrapper(&blob, "doYield"))
+            return true;
+    return false;
+}
+
+static enum wire_end step_frozen(struct walk *w)
+{
+    uintptr_t thread = java_thread(w);
+    uint64_t epoch = heap_epoch();
+    struct progress before = w->at;
+    struct chunk chunk;
+    bool readable = thread && epoch && !is_freezing(w, thread) && heap_first_chunk(thread, &chunk);
+    enum wire_end end = readable ? GO_ON : WIRE_END_VIRTUAL_THREAD;
+    for (unsigned i = 0; end == GO_ON && chunk.object && i < WIRE_MAX_DEPTH; i++) {
+        end = follow_chunk(w, &chunk);
+        if (end == GO_ON && !heap_next_chunk(&chunk))
+            end = WIRE_END_VIRTUAL_THREAD;
+    }
+    if (end != WIRE_END_VIRTUAL_THREAD && heap_epoch() == epoch && w->at.depth > before.depth)
+        return end == GO_ON ? WIRE_END_ROOT : end;
+    w->at = before;
+    return WIRE_END_VIRTUAL_THREAD;
+}
+
 /* A step that opens a fork reports itself lost, which sends the walk to the first guess. */
 static enum wire_end step(struct walk *w)
 {
@@ -372,12 +450,17 @@ static enum wire_end step(struct walk *w)
         return step_interpreted(w);
     if (pc == vm.call_stub_return)
         return step_entry(w);
-    if ((w->arrival == BY_JAVA_RETURN || w->arrival == BY_ANCHOR) && step_cached(w))
+    if ((w->arrival == BY_JAVA_RETURN || w->arrival == BY_ANCHOR) &&
+        step_cached(w, WIRE_MAX_DEPTH - w->at.depth))
         return GO_ON;
     struct blob blob;
     if (!code_find(pc, &blob))
         return WIRE_END_LOST_JAVA;
-    return blob.kind == BLOB_NMETHOD ? step_compiled(w, &blob) : step_stub(w, &blob);
+    if (blob.kind == BLOB_NMETHOD)
+        return step_compiled(w, &blob);
+    if (w->arrival == BY_JAVA_RETURN && vm.jdk >= 21 && arch_is_return_barrier(pc))
+        return step_frozen(w);
+    return step_stub(w, &blob);
 }
 
 /* ---- The two passes ---- */
@@ -387,20 +470,27 @@ static enum wire_end follow_frames(struct walk *w)
     enum {
         MAX_STEPS = 2 * WIRE_MAX_DEPTH
     };
-    w->frame = arch_interrupted_frame(w->context);
+    const struct frame top = w->context ? arch_interrupted_frame(w->context) : (struct frame){0};
+    struct frame anchored;
+    w->frame = top;
     w->arrival = BY_INTERRUPT;
     w->at = (struct progress){0};
     w->fork_count = 0;
     w->scouted = 0;
     w->module = (struct wire_module){0};
+    if (!w->context) {
+        /* With no anchor, it has no Java frames: one of the JVM's own threads, say. */
+        if (!read_anchor(w, &anchored))
+            return WIRE_END_ROOT;
+        jump_to_anchor(w, anchored);
+    }
     for (unsigned i = 0; i < MAX_STEPS; i++) {
         enum wire_end end = step(w);
         bool lost = end == WIRE_END_LOST_JAVA || end == WIRE_END_LOST_NATIVE;
         if (end == GO_ON || (lost && next_guess(w)))
             continue;
         /* Stubs on their way out of Java have often said already where they came from. */
-        struct frame anchored;
-        w->frame.sp = arch_interrupted_frame(w->context).sp;
+        w->frame.sp = top.sp;
         if (!lost || w->at.seen_java || w->out_of_room || !read_anchor(w, &anchored))
             return end;
         jump_to_anchor(w, anchored);
@@ -442,9 +532,8 @@ static bool name_interpreted(struct walk *w)
     return true;
 }
 
-enum wire_end walk_interrupted(struct walk *w, const ucontext_t *context)
+static enum wire_end walk(struct walk *w)
 {
-    w->context = context;
     w->out_of_room = w->careful = false;
     enum wire_end end = follow_frames(w);
     if (!hits_hold(w)) {
@@ -452,4 +541,19 @@ enum wire_end walk_interrupted(struct walk *w, const ucontext_t *context)
         end = follow_frames(w);
     }
     return name_interpreted(w) ? end : WIRE_END_LOST_JAVA;
+}
+
+enum wire_end walk_interrupted(struct walk *w, const ucontext_t *context)
+{
+    w->context = context;
+    w->scratch.still = (struct still){0};
+    return walk(w);
+}
+
+enum wire_end walk_blocked(struct walk *w, uintptr_t thread, struct still still)
+{
+    w->context = NULL;
+    w->thread = thread;
+    w->scratch.still = still;
+    return walk(w);
 }

@@ -23,16 +23,29 @@ enum wire_status {
     WIRE_BUSY,        /* `text` names the owner */
 };
 
+/* Variables of libjvm that VMStructs leaves out, which the sidecar finds by their symbols. */
+enum wire_variable {
+    WIRE_STUB_LIST,
+    /* Offsets in the objects that hold a virtual thread's frozen frames. */
+    WIRE_CONTINUATION_TAIL,
+    WIRE_CHUNK_PARENT,
+    WIRE_CHUNK_SP,
+    WIRE_CHUNK_BOTTOM,
+    WIRE_CHUNK_STACK,
+    WIRE_VARIABLES,
+};
+
 #define WIRE_TEXT_BYTES 256
 
 struct wire_message {
     uint32_t version, type, status;
-    uint32_t request;         /* a reply repeats its request's */
-    uint32_t error;           /* WIRE_REPLY: 0 or an errno */
-    uint32_t ring_bytes;      /* WIRE_START: a power of two */
-    uint32_t nonce;           /* WIRE_START: see wire_record */
-    uint64_t stub_list;       /* WIRE_START: the address of StubCodeDesc::_list, or 0 */
-    uint64_t cpu_interval_ns; /* WIRE_CONFIGURE: 0 is off */
+    uint32_t request;                   /* a reply repeats its request's */
+    uint32_t error;                     /* WIRE_REPLY: 0 or an errno */
+    uint32_t ring_bytes;                /* WIRE_START: a power of two */
+    uint32_t nonce;                     /* WIRE_START: see wire_record */
+    uint64_t variables[WIRE_VARIABLES]; /* WIRE_START: their addresses, or 0 */
+    uint64_t cpu_interval_ns;           /* WIRE_CONFIGURE: 0 turns everything off */
+    uint64_t watch_interval_ns; /* WIRE_CONFIGURE: between looks for WIRE_CHANGE; 0 is off */
     char text[WIRE_TEXT_BYTES];
 };
 
@@ -126,9 +139,10 @@ enum wire_record_type {
     WIRE_EPOCH, /* every id defined before is void */
     WIRE_METHOD,
     WIRE_SITE,
-    WIRE_STUB,
+    WIRE_NAME,
     WIRE_THREAD,
     WIRE_SAMPLE,
+    WIRE_CHANGE,
 };
 
 /* Stored last, in one piece. A record is whole once its seal matches its position, which nothing
@@ -154,7 +168,7 @@ static inline uint32_t wire_record_bytes(uint32_t payload_bytes)
     return (uint32_t)sizeof(union wire_record) + ((payload_bytes + 7) & ~7u);
 }
 
-/* Methods, sites and stubs share one series of ids, from 1. Each is defined before it is used. */
+/* Methods, sites and names share one series of ids, from 1. Each is defined before it is used. */
 #define WIRE_MAX_ID ((1u << 22) - 1)
 #define WIRE_MAX_NAME_BYTES 2048
 #define WIRE_MAX_LINES 8192
@@ -190,8 +204,8 @@ struct wire_site {
     uint32_t tier; /* 1 to 3: C1 */
 };
 
-/* Followed by its name. */
-struct wire_stub {
+/* A stub or a class. Followed by its name. */
+struct wire_named {
     uint32_t id;
 };
 
@@ -224,6 +238,24 @@ struct wire_sample {
     uint16_t slot;
     uint8_t end; /* enum wire_end */
     uint8_t imprecise;
+};
+
+enum wire_state {
+    WIRE_GONE,
+    WIRE_ACTIVE, /* on a CPU or waiting for one: its timer's samples say where */
+    WIRE_ENTERING_MONITOR,
+    WIRE_WAITING_ON_MONITOR,
+    WIRE_BLOCKED, /* in the JVM: parked, sleeping, or stopped for a safepoint */
+    WIRE_ASLEEP,  /* in a system call made by native code */
+    WIRE_STATES,
+};
+
+/* What a thread is doing from now until its next change. Followed by a sample with no weight. */
+struct wire_change {
+    uint32_t tid;
+    uint32_t state;      /* enum wire_state */
+    uint32_t lock_class; /* the id of the monitor's class, or 0 */
+    uint32_t same_wait;  /* it has run since its last change, but hardly */
 };
 
 /* A frame's first word holds its kind in the top bits, and a number in the rest. */

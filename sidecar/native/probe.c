@@ -7,33 +7,44 @@ enum {
     TABLE_MAX_BYTES = 64 << 20
 };
 
-/* Where the name lies in the string table, or 0. */
-static uint64_t find_name(const struct image *image, const char *name)
+/* Where each name lies in the string table, or 0. */
+static void find_names(const struct image *image, const char *const *names, size_t count,
+                       uint64_t *ret_offsets)
 {
+    enum {
+        OVERLAP_BYTES = 256
+    };
     char chunk[CHUNK_BYTES];
-    size_t size = strlen(name) + 1, got = sizeof chunk;
-    for (uint64_t at = 0; at < TABLE_MAX_BYTES && got == sizeof chunk; at += sizeof chunk - size) {
+    size_t got = sizeof chunk;
+    for (uint64_t at = 0; at < TABLE_MAX_BYTES && got == sizeof chunk; at += got - OVERLAP_BYTES) {
         got = image_read(image, image->symtab.names, at, chunk, sizeof chunk);
-        const char *found = memmem(chunk, got, name, size);
-        if (found)
-            return at + (uint64_t)(found - chunk);
+        for (size_t i = 0; i < count; i++) {
+            const char *found =
+                ret_offsets[i] ? NULL : memmem(chunk, got, names[i], strlen(names[i]) + 1);
+            if (found)
+                ret_offsets[i] = at + (uint64_t)(found - chunk);
+        }
     }
-    return 0;
 }
 
-uint64_t native_file_variable(const struct native_file *file, const char *name)
+void native_file_variables(const struct native_file *file, const char *const *names, size_t count,
+                           uint64_t *ret_addresses)
 {
     const struct image *image = file->debug ? file->debug : file->image;
-    uint64_t name_at = image ? find_name(image, name) : 0;
+    auto_free uint64_t *offsets = calloc(count, sizeof *offsets);
+    memset(ret_addresses, 0, count * sizeof *ret_addresses);
+    if (!image || !offsets)
+        return;
+    find_names(image, names, count, offsets);
     Elf64_Sym chunk[CHUNK_BYTES / sizeof(Elf64_Sym)];
     size_t got = sizeof chunk;
-    for (uint64_t at = 0; name_at && at < TABLE_MAX_BYTES && got == sizeof chunk; at += got) {
+    for (uint64_t at = 0; at < TABLE_MAX_BYTES && got == sizeof chunk; at += got) {
         got = image_read(image, image->symtab.entries, at, chunk, sizeof chunk);
-        for (size_t i = 0; i < got / sizeof *chunk; i++)
-            if (chunk[i].st_name == name_at && ELF64_ST_TYPE(chunk[i].st_info) == STT_OBJECT)
-                return chunk[i].st_value;
+        for (const Elf64_Sym *symbol = chunk; symbol < chunk + got / sizeof *chunk; symbol++)
+            for (size_t i = 0; i < count && ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT; i++)
+                if (offsets[i] && symbol->st_name == offsets[i])
+                    ret_addresses[i] = symbol->st_value;
     }
-    return 0;
 }
 
 bool native_file_contradicts(const struct native_file *file, uint64_t address, uint32_t code)

@@ -67,11 +67,11 @@ static void add_site(struct definitions *definitions, struct reader in)
         buffer_add(&definitions->records, in.at, count * sizeof(struct wire_scope));
 }
 
-static void add_stub(struct definitions *definitions, struct reader in)
+static void add_name(struct definitions *definitions, struct reader in)
 {
-    struct wire_stub head;
+    struct wire_named head;
     reader_copy(&in, &head, sizeof head);
-    if (reader_left(&in) && begin(definitions, head.id, (struct kept){WIRE_STUB})) {
+    if (reader_left(&in) && begin(definitions, head.id, (struct kept){WIRE_NAME})) {
         text_add_java(&definitions->records, in);
         buffer_add_byte(&definitions->records, 0);
     }
@@ -101,8 +101,8 @@ void definitions_add(struct definitions *definitions, enum wire_record_type type
         add_method(definitions, payload);
     } else if (type == WIRE_SITE) {
         add_site(definitions, payload);
-    } else if (type == WIRE_STUB) {
-        add_stub(definitions, payload);
+    } else if (type == WIRE_NAME) {
+        add_name(definitions, payload);
     } else if (type == WIRE_THREAD) {
         add_thread(definitions, payload);
     } else if (type == WIRE_EPOCH) {
@@ -146,7 +146,7 @@ bool definitions_code(const struct definitions *definitions, uint32_t id,
         return false;
     *ret_code =
         (struct defined_code){(const struct wire_scope *)(kept + 1), kept->count, kept->tier,
-                              kept->type == WIRE_STUB ? (const char *)(kept + 1) : NULL};
+                              kept->type == WIRE_NAME ? (const char *)(kept + 1) : NULL};
     return true;
 }
 

@@ -33,7 +33,7 @@ struct defined_method {
     uint32_t line_count;
 };
 
-/* A site has scopes; a stub has a name. */
+/* A site has scopes; a stub or a class has a name. */
 struct defined_code {
     const struct wire_scope *scopes;
     uint32_t scope_count, tier;

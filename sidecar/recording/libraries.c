@@ -161,15 +161,24 @@ struct native_file *libraries_file(const struct libraries *libraries, uint32_t n
     return number < libraries->count ? libraries->items[number].file : NULL;
 }
 
-uint64_t libraries_jvm_variable(const struct libraries *libraries, const char *name)
+void libraries_jvm_variables(const struct libraries *libraries,
+                             uint64_t ret_addresses[static WIRE_VARIABLES])
 {
+    static const char *const names[WIRE_VARIABLES] = {
+        [WIRE_STUB_LIST] = "_ZN12StubCodeDesc5_listE",
+        [WIRE_CONTINUATION_TAIL] = "_ZN28jdk_internal_vm_Continuation12_tail_offsetE",
+        [WIRE_CHUNK_PARENT] = "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE",
+        [WIRE_CHUNK_SP] = "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE",
+        [WIRE_CHUNK_BOTTOM] = "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE",
+        [WIRE_CHUNK_STACK] = "_ZN23InstanceStackChunkKlass16_offset_of_stackE",
+    };
     size_t count;
-    const struct native_mapping *mappings = native_map_list(libraries->map, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (libraries_is_jvm(mappings[i].file)) {
-            uint64_t address = native_file_variable(mappings[i].file, name);
-            return address ? address + mappings[i].bias : 0;
-        }
-    }
-    return 0;
+    const struct native_mapping *jvm = native_map_list(libraries->map, &count);
+    for (; count && !libraries_is_jvm(jvm->file); count--)
+        jvm++;
+    if (!count)
+        return;
+    native_file_variables(jvm->file, names, WIRE_VARIABLES, ret_addresses);
+    for (size_t i = 0; i < WIRE_VARIABLES; i++)
+        ret_addresses[i] += ret_addresses[i] ? jvm->bias : 0;
 }

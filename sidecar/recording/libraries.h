@@ -43,5 +43,6 @@ struct native_file *libraries_file(const struct libraries *libraries, uint32_t n
 
 bool libraries_is_jvm(const struct native_file *file);
 
-/* The address in the target of one of libjvm's variables; 0 if it has been stripped. */
-uint64_t libraries_jvm_variable(const struct libraries *libraries, const char *name);
+/* The address in the target of each enum wire_variable; 0 if libjvm has no symbol for it. */
+void libraries_jvm_variables(const struct libraries *libraries,
+                             uint64_t ret_addresses[static WIRE_VARIABLES]);

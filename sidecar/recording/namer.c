@@ -4,7 +4,8 @@ enum {
     MAX_REMEMBERED = 1 << 16
 };
 
-static const char *const break_notes[WIRE_ENDS] = {
+static const char *const root_notes[WIRE_ENDS] = {
+    [WIRE_END_ROOT] = "[no Java frames]",
     [WIRE_END_LOST_JAVA] = "[broken: Java caller not found]",
     [WIRE_END_LOST_NATIVE] = "[broken: native caller not found]",
     [WIRE_END_TOO_DEEP] = "[broken: too deep]",
@@ -94,6 +95,8 @@ static bool add_run(struct namer *namer, struct walked_frame frame)
         return add_native(namer, libraries_file(namer->libraries, frame.number), frame.detail);
     case WIRE_FRAME_ADDRESS:
         return add_native(namer, NULL, 0);
+    case WALKED_UNSAMPLED:
+        return add_named(namer, "[unsampled]", FRAME_NOTE);
     default:
         return add_named(namer, "[native frames not unwound]", FRAME_NOTE);
     }
@@ -134,21 +137,19 @@ static size_t frames_that_fit(struct namer *namer, const struct walked *walked)
     return kept;
 }
 
-bool namer_stack(struct namer *namer, const struct walked *walked, uint32_t *ret_stack,
-                 bool *ret_whole)
+bool namer_stack(struct namer *namer, const struct walked *walked, const char *lock_class,
+                 uint32_t *ret_stack, bool *ret_whole)
 {
     if (namer->epoch != namer->definitions->epoch || namer->named_count > MAX_REMEMBERED ||
         namer->runs.count > 8 * MAX_REMEMBERED)
         forget(namer);
     size_t kept = frames_that_fit(namer, walked);
     enum wire_end end = kept < walked->depth ? WIRE_END_TOO_DEEP : walked->head.end;
-    if (!kept && end == WIRE_END_ROOT)
-        end = WIRE_END_LOST_JAVA;
 
     struct id_list *stack = &namer->stack;
     stack->count = 0;
-    if (end != WIRE_END_ROOT &&
-        !add_id(stack, profile_add_named_frame(namer->profile, break_notes[end], FRAME_NOTE)))
+    if ((end != WIRE_END_ROOT || !kept) &&
+        !add_id(stack, profile_add_named_frame(namer->profile, root_notes[end], FRAME_NOTE)))
         return false;
     while (kept--) {
         const struct named_frame *named = name_frame(namer, walked->frames[kept]);
@@ -157,6 +158,9 @@ bool namer_stack(struct namer *namer, const struct walked *walked, uint32_t *ret
         for (uint32_t i = 0; i < named->count; i++)
             stack->items[stack->count++] = namer->runs.items[named->first + i];
     }
+    if (lock_class &&
+        !add_id(stack, profile_add_named_frame(namer->profile, lock_class, FRAME_CLASS)))
+        return false;
     *ret_stack = profile_add_stack(namer->profile, stack->items, stack->count);
     *ret_whole = end == WIRE_END_ROOT;
     return true;

@@ -37,7 +37,8 @@ struct namer {
 
 void namer_done(struct namer *namer);
 
-/* False if out of memory. *ret_whole is false for a stack that does not reach its root. */
-must_use bool namer_stack(struct namer *namer, const struct walked *walked, uint32_t *ret_stack,
-                          bool *ret_whole);
+/* `lock_class`, unless NULL, becomes the leaf. False if out of memory.
+ * *ret_whole is false for a stack that does not reach its root. */
+must_use bool namer_stack(struct namer *namer, const struct walked *walked, const char *lock_class,
+                          uint32_t *ret_stack, bool *ret_whole);
 uint32_t namer_thread(struct namer *namer, uint32_t slot);

@@ -12,6 +12,8 @@
 #include "sidecar/recording/window.h"
 
 #define VITALS_READ_NS (900 * NS_PER_MS)
+#define WALL_TIMER_NS (10 * NS_PER_MS)
+#define IDLE_TIMER_NS (60 * NS_PER_S)
 #define MAX_DROPPED_NS (3600 * NS_PER_S) /* in one drain: more is not to be believed */
 
 struct session {
@@ -21,6 +23,7 @@ struct session {
     struct shared shared;
     struct libraries libraries;
     struct definitions definitions;
+    struct stretches stretches;
     struct vitals *vitals;
     struct window *windows;
     struct session_totals totals;
@@ -31,7 +34,7 @@ struct session {
     clockid_t cpu_clock;
     uint64_t cpu_ns, dropped, dropped_ns;
 
-    struct walked walked;
+    struct walked_frame frames[WIRE_MAX_WORDS];
 };
 
 void session_free(struct session *session)
@@ -42,6 +45,7 @@ void session_free(struct session *session)
     libraries_done(&session->libraries);
     definitions_done(&session->definitions);
     shared_done(&session->shared);
+    stretches_done(&session->stretches);
     vitals_free(session->vitals);
     free(session);
 }
@@ -59,6 +63,13 @@ static void spread(struct session *session, const struct window_span *span)
         window_add_span(window, span);
 }
 
+static void spread_stretch(void *context, const struct stretch *stretch)
+{
+    const struct session *session = context;
+    for (struct window *window = session->windows; window; window = window->next)
+        window_add_stretch(window, stretch);
+}
+
 int session_open(struct target *target, const char *owner, struct session **ret_session,
                  struct error *err)
 {
@@ -66,6 +77,7 @@ int session_open(struct target *target, const char *owner, struct session **ret_
     if (!session)
         return error_memory(err);
     session->target = target;
+    session->stretches = (struct stretches){&session->definitions, spread_stretch, session};
     session->socket = session->shared.fd = -1;
     session->vitals = vitals_new(target);
     if (!session->vitals)
@@ -81,8 +93,9 @@ int session_open(struct target *target, const char *owner, struct session **ret_
         .type = WIRE_START,
         .ring_bytes = session->shared.ring_bytes,
         .nonce = session->shared.nonce,
-        .stub_list = libraries_jvm_variable(&session->libraries, "_ZN12StubCodeDesc5_listE"),
+
     };
+    libraries_jvm_variables(&session->libraries, start.variables);
     snprintf(start.text, sizeof start.text, "%s", owner);
     if (link_request(session->socket, start, session->shared.fd, err) < 0)
         return error_status(err);
@@ -91,16 +104,34 @@ int session_open(struct target *target, const char *owner, struct session **ret_
     return 0;
 }
 
+/* The smaller of two intervals, where 0 is none. */
+static uint64_t finer(uint64_t a, uint64_t b)
+{
+    return a && (!b || a < b) ? a : b;
+}
+
 int session_configure(struct session *session, const uint64_t interval[static EVENT_KINDS],
                       struct error *err)
 {
     for (enum event event = 0; event < EVENT_KINDS; event++)
-        if (interval[event] && event != EVENT_CPU)
-            return error_usage(err, "use -e cpu", "this version cannot record %s",
+        if (interval[event] && event != EVENT_CPU && event != EVENT_WALL && event != EVENT_LOCK)
+            return error_usage(err, "use cpu, wall or lock", "this version cannot record %s",
                                event_name(event));
     if (session->ended)
         return error_set(err, ESRCH, NULL, "%s", session->ended);
-    struct wire_message request = {.type = WIRE_CONFIGURE, .cpu_interval_ns = interval[EVENT_CPU]};
+
+    /* The wall clock has its running stacks from CPU timers. Locks need none, but a thread's timer
+     * is how the agent knows it. */
+    uint64_t watch_ns = finer(interval[EVENT_WALL], interval[EVENT_LOCK]);
+    uint64_t timer_ns = interval[EVENT_WALL] ? MIN(interval[EVENT_WALL], WALL_TIMER_NS)
+                        : watch_ns           ? IDLE_TIMER_NS
+                                             : 0;
+    struct wire_message request = {
+        .type = WIRE_CONFIGURE,
+        .cpu_interval_ns = finer(interval[EVENT_CPU], timer_ns),
+        .watch_interval_ns = watch_ns,
+    };
+    stretches_configure(&session->stretches, watch_ns, session->drained_ns);
     return link_request(session->socket, request, -1, err);
 }
 
@@ -119,20 +150,40 @@ struct session_totals session_totals(const struct session *session)
     return session->totals;
 }
 
-static void take_sample(struct session *session, struct reader payload, struct window_span *span)
+static bool read_walked(struct session *session, struct reader payload, struct window_span *span,
+                        struct walked *ret_walked)
 {
-    struct walked *walked = &session->walked;
-    if (!walked_read(walked, payload, &session->libraries)) {
+    *ret_walked = (struct walked){.frames = session->frames};
+    if (!walked_read(ret_walked, payload, &session->libraries)) {
         span->dropped++;
-        return;
+        return false;
     }
-    /* A sample belongs to the drain that found it, whatever the clock has done meanwhile. */
-    walked->head.time_ns = MIN(MAX(walked->head.time_ns, session->drained_ns), span->end_ns - 1);
+    ret_walked->head.time_ns = MIN(ret_walked->head.time_ns, span->end_ns - 1);
     session->totals.samples++;
-    session->totals.broken += walked->head.end != WIRE_END_ROOT;
-    session->totals.handler_ns += walked->head.handler_ns;
-    for (struct window *window = session->windows; window; window = window->next)
-        window_add_sample(window, walked);
+    session->totals.broken += ret_walked->head.end != WIRE_END_ROOT;
+    session->totals.handler_ns += ret_walked->head.handler_ns;
+    return true;
+}
+
+static void take_record(struct session *session, enum wire_record_type type, struct reader payload,
+                        struct window_span *span)
+{
+    struct walked walked;
+    if (type == WIRE_CHANGE) {
+        struct wire_change change;
+        reader_copy(&payload, &change, sizeof change);
+        if (read_walked(session, payload, span, &walked))
+            stretches_add_change(&session->stretches, &change, &walked);
+    } else if (type != WIRE_SAMPLE) {
+        stretches_before_definition(&session->stretches, type, payload);
+        definitions_add(&session->definitions, type, payload);
+    } else if (read_walked(session, payload, span, &walked)) {
+        /* A sample belongs to the drain that found it, whatever the clock has done meanwhile. */
+        walked.head.time_ns = MAX(walked.head.time_ns, session->drained_ns);
+        for (struct window *window = session->windows; window; window = window->next)
+            window_add_sample(window, &walked);
+        stretches_add_sample(&session->stretches, &walked);
+    }
 }
 
 static void take_records(struct session *session, struct window_span *span)
@@ -140,10 +191,7 @@ static void take_records(struct session *session, struct window_span *span)
     bool wake_for_code = libraries_begin_drain(&session->libraries);
     enum wire_record_type type;
     for (struct reader payload; shared_next(&session->shared, session->ended, &type, &payload);) {
-        if (type == WIRE_SAMPLE)
-            take_sample(session, payload, span);
-        else
-            definitions_add(&session->definitions, type, payload);
+        take_record(session, type, payload, span);
         session->epoch_requested &= type != WIRE_EPOCH;
     }
     shared_end(&session->shared, WIRE_WAKE_FILLING | (wake_for_code ? WIRE_WAKE_UNKNOWN_CODE : 0));
@@ -186,15 +234,16 @@ void session_drain(struct session *session)
     take_counters(session, &span);
     if (session->ended || span.end_ns - session->vitals_read_ns >= VITALS_READ_NS)
         read_vitals(session, &span);
+    stretches_advance(&session->stretches, span.end_ns);
     spread(session, &span);
     session->drained_ns = span.end_ns;
     if (session->ended)
         closep(&session->socket);
 }
 
-/* Vitals are not read at every drain, so catch up before a window opens or closes. */
-static void settle(struct session *session)
+void session_settle(struct session *session)
 {
+    stretches_settle(&session->stretches, session->drained_ns);
     struct window_span span = {.end_ns = session->drained_ns};
     if (session->vitals_read_ns != span.end_ns) {
         read_vitals(session, &span);
@@ -205,7 +254,7 @@ static void settle(struct session *session)
 struct window *session_open_window(struct session *session,
                                    const uint64_t interval[static EVENT_KINDS], size_t limit_bytes)
 {
-    settle(session);
+    session_settle(session);
     struct window *window =
         window_new(&session->definitions, &session->libraries, interval, limit_bytes,
                    session->drained_ns, target_identity(session->target));
@@ -218,7 +267,7 @@ struct window *session_open_window(struct session *session,
 
 struct profile *session_close_window(struct session *session, struct window *window)
 {
-    settle(session);
+    session_settle(session);
     struct window **link = &session->windows;
     while (*link != window)
         link = &(*link)->next;

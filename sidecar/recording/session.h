@@ -50,6 +50,13 @@ struct window;
 struct window *session_open_window(struct session *session,
                                    const uint64_t interval[static EVENT_KINDS], size_t limit_bytes);
 
+/* Leaves waits shorter than this out of its lock profile. Call it before the next drain. */
+void window_set_lock_threshold(struct window *window, uint64_t threshold_ns);
+
+/* Brings every open window up to the last drain. Waits that go on are otherwise added only every
+ * second or so, and when a window opens or closes. */
+void session_settle(struct session *session);
+
 /* Ends it at the moment of the last drain, and returns the profile, which the caller owns. */
 struct profile *session_close_window(struct session *session, struct window *window);
 

@@ -1,5 +1,7 @@
 #include "sidecar/recording/window.h"
 
+#include <sys/param.h>
+
 #include "sidecar/base/clock.h"
 #include "sidecar/profile/summary.h"
 
@@ -43,16 +45,16 @@ static void add_dropped(struct profile *profile, uint64_t time_ns, uint64_t coun
         add_note(profile, "[dropped]", time_ns, weight);
 }
 
-void window_add_sample(struct window *window, const struct walked *walked)
+static void add_walked(struct window *window, struct sample sample, const struct walked *walked,
+                       const char *lock_class)
 {
     struct profile *profile = window->namer.profile;
     struct summary *summary = profile_summary(profile);
-    if (!summary->interval[EVENT_CPU])
-        return;
-    struct sample sample = {walked->head.time_ns, walked->head.weight, .event = EVENT_CPU};
     bool whole;
-    if (!namer_stack(&window->namer, walked, &sample.stack, &whole)) {
-        add_dropped(profile, sample.time_ns, 1, sample.weight);
+    if (!summary->interval[sample.event])
+        return;
+    if (!namer_stack(&window->namer, walked, lock_class, &sample.stack, &whole)) {
+        add_dropped(profile, sample.time_ns, 1, sample.event == EVENT_CPU ? sample.weight : 0);
         return;
     }
     sample.thread = namer_thread(&window->namer, walked->head.slot);
@@ -61,6 +63,44 @@ void window_add_sample(struct window *window, const struct walked *walked)
     profile_add_sample(profile, sample);
     summary_count(summary, &sample);
     summary->handler_ns += walked->head.handler_ns;
+}
+
+void window_add_sample(struct window *window, const struct walked *walked)
+{
+    add_walked(window,
+               (struct sample){walked->head.time_ns, walked->head.weight, .event = EVENT_CPU},
+               walked, NULL);
+}
+
+void window_set_lock_threshold(struct window *window, uint64_t threshold_ns)
+{
+    window->lock_threshold_ns = threshold_ns;
+}
+
+/* A stretch stands for as many looks as would have seen it. */
+static struct sample timed(const struct summary *summary, enum event event, enum thread_state state,
+                           uint64_t from_ns, uint64_t weight)
+{
+    uint64_t looks =
+        (weight + summary_interval(summary, event) / 2) / summary_interval(summary, event);
+    return (struct sample){MAX(from_ns, summary->start_ns), weight, .event = (uint8_t)event,
+                           .state = (uint8_t)state, .count = (uint32_t)MIN(looks, UINT32_MAX)};
+}
+
+void window_add_stretch(struct window *window, const struct stretch *stretch)
+{
+    const struct summary *summary = profile_get_summary(window->namer.profile);
+    uint64_t from_ns = stretch->from_ns, until_ns = stretch->from_ns + stretch->length_ns;
+    add_walked(window, timed(summary, EVENT_WALL, stretch->state, from_ns, stretch->length_ns),
+               stretch->walked, NULL);
+
+    if (!stretch->lock_class || until_ns - stretch->wait_start_ns < window->lock_threshold_ns)
+        return;
+    /* The wait has only now proved long enough, so its earlier stretches were left out. */
+    if (from_ns - stretch->wait_start_ns < window->lock_threshold_ns)
+        from_ns = MIN(MAX(stretch->wait_start_ns, summary->start_ns), from_ns);
+    add_walked(window, timed(summary, EVENT_LOCK, stretch->state, from_ns, until_ns - from_ns),
+               stretch->walked, stretch->lock_class);
 }
 
 static void plot(struct window *window)

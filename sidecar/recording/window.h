@@ -3,6 +3,7 @@
 
 #include "sidecar/recording/namer.h"
 #include "sidecar/recording/session.h"
+#include "sidecar/recording/stretches.h"
 
 /* What happened between two drains, besides samples. */
 struct window_span {
@@ -15,6 +16,7 @@ struct window_span {
 struct window {
     struct window *next; /* the session's */
     struct namer namer;
+    uint64_t lock_threshold_ns;
     uint64_t point_start_ns;
     struct window_span unplotted; /* since point_start_ns */
     bool is_due;
@@ -27,4 +29,5 @@ struct window *window_new(const struct definitions *definitions, const struct li
 struct profile *window_finish(struct window *window);
 
 void window_add_sample(struct window *window, const struct walked *walked);
+void window_add_stretch(struct window *window, const struct stretch *stretch);
 void window_add_span(struct window *window, const struct window_span *span);

@@ -3,7 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { NUMBERS = 2000 };
+enum {
+    NUMBERS = 2000
+};
 
 JNIEXPORT void JNICALL Java_Crossing_descend(JNIEnv *env, jclass crossing);
 JNIEXPORT void JNICALL Java_Crossing_startStranger(JNIEnv *env, jclass crossing);

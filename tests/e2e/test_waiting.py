@@ -1,0 +1,124 @@
+"""Wall-clock, lock and virtual-thread profiles against known truth, on every JDK."""
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from support.capture import Recording, capture, timers
+from support.cli import flamecar
+from support.jvm import JDKS
+
+
+def watch(jvm, seconds, *options):
+    recording = Recording(jvm, *options)
+    time.sleep(seconds)
+    return recording.finish()
+
+
+def by_thread(result, name):
+    """A thread's stacks under -t, less their root, as shares of the capture's duration."""
+    return {stack[1:]: ns / result.summary["duration_ns"] for stack, ns in result.stacks.items()
+            if re.fullmatch(rf"\[{name} tid=\d+\]", stack[0])}
+
+
+def total(shares, *frames):
+    return sum(share for stack, share in shares.items() if all(f in stack for f in frames))
+
+
+def switches(pid, prefix):
+    """How often the threads with this name have been woken or preempted."""
+    texts = [task.read_text() for task in Path(f"/proc/{pid}/task").glob("*/status")]
+    return [re.findall(r"ctxt_switches:\s*(\d+)", t) for t in texts if f"Name:\t{prefix}" in t]
+
+
+def test_every_thread_has_its_whole_time_state_and_stack(jdk, start_jvm):
+    jvm = start_jvm("Waiting", 3, "busy", jdk=jdk)
+    result = watch(jvm, 2.5, "-e", "wall", "-i", "10ms", "-t", "--states")
+    for name, frame, state in [("main", "Waiting.main", "[sleeping]"),
+                               ("parker", "java/util/concurrent/locks/LockSupport.park", "[parked]"),
+                               ("idler-2", "java/lang/Thread.run", "[parked]"),
+                               ("waiter", "java/lang/Object.wait", "[waiting]"),
+                               ("entrant", "java/lang/Thread.run", "[blocked]"),
+                               ("acceptor", "Waiting.timeOut", "[in I/O]")]:
+        assert total(by_thread(result, name), frame, state) == pytest.approx(1, abs=0.05), name
+    runner = by_thread(result, "runner")
+    assert total(runner, "Spin.burn") == pytest.approx(1, abs=0.08)
+    assert total(runner, "[running]") + total(runner, "[waiting for a CPU]") > 0.9
+    assert total(by_thread(result, "VM Thread")) == pytest.approx(1, abs=0.1)
+
+    waits = [int(ms) for ms in re.findall(r"timed out after (\d+)", jvm.output())]
+    assert waits and all(1990 <= ms < 2900 for ms in waits)
+
+
+def test_threads_that_share_a_core_are_seen_waiting_for_it(start_jvm):
+    core = str(min(os.sched_getaffinity(0)))
+    jvm = start_jvm("Waiting", 0, "busy", prefix=["taskset", "-c", core])
+    start_jvm("Spin", prefix=["taskset", "-c", core])
+    result = watch(jvm, 2, "-e", "wall", "-t", "--states")
+    runner = by_thread(result, "runner")
+    on_cpu = result.summary["cpu_ns_kernel"] / result.summary["duration_ns"]
+    assert total(runner, "[running]") == pytest.approx(on_cpu, abs=0.1)
+    assert total(runner, "Spin.burn", "[waiting for a CPU]") == pytest.approx(1 - on_cpu, abs=0.12)
+
+
+def test_look_alike_sleepers_among_idlers_measure_seventy_thirty(jdk, start_jvm):
+    jvm = start_jvm("Waiting", 500, jdk=jdk, flags=["-Xint"])
+    before = switches(jvm.pid, "idler-")
+    result = watch(jvm, 4.5, "-e", "wall", "-i", "10ms")
+    seventy, thirty = result.weight("Waiting.seventy"), result.weight("Waiting.thirty")
+    assert seventy / (seventy + thirty) == pytest.approx(0.7, abs=0.04)
+    parked = result.weight("java/util/concurrent/locks/LockSupport.park")
+    assert parked / result.summary["duration_ns"] == pytest.approx(501, rel=0.02)
+    assert len(before) == 500 and switches(jvm.pid, "idler-") == before
+
+
+def test_lock_waits_are_by_class_and_idle_threads_are_left_out(jdk, start_jvm):
+    result = watch(start_jvm("Contended", jdk=jdk), 2, "-e", "lock", "-i", "2ms")
+    waiting = {(next(f for f in stack if f in ("Contended.post", "Contended.audit")), stack[-1])
+               for stack, ns in result.stacks.items() if ns > 50e6}
+    assert waiting == {("Contended.post", "Contended$Ledger"),
+                       ("Contended.audit", "java/util/concurrent/locks/ReentrantLock")}
+    duration = result.summary["duration_ns"]
+    assert result.weight("Contended.post") / duration == pytest.approx(3, rel=0.05)
+    assert result.weight("Contended.audit") / duration == pytest.approx(1, rel=0.25)
+
+
+def test_the_threshold_leaves_short_waits_out(start_jvm):
+    result = watch(start_jvm("Contended"), 2, "-e", "lock", "-i", "2ms", "--lock-threshold", "80ms")
+    duration = result.summary["duration_ns"]
+    assert result.weight("Contended.post") / duration == pytest.approx(3, rel=0.1)
+    assert result.weight("Contended.audit") / duration < 0.1
+
+
+def test_events_run_together_and_leave_nothing_behind(start_jvm, tmp_path):
+    jvm = start_jvm("Waiting", 0, "busy")
+    flamecar("record", "-e", "cpu,wall,lock", "-d", "1", "-f", tmp_path / "all.jfr", jvm.pid)
+    for event, frame in [("cpu", "Spin.burn"), ("wall", "Waiting.timeOut"),
+                         ("lock", "java/lang/Object ")]:
+        assert frame in flamecar("convert", tmp_path / "all.jfr", "-e", event,
+                                 "-o", "collapsed").stdout
+    assert timers(jvm.pid) == 0
+
+
+def pytest_generate_tests(metafunc):
+    if "loom" in metafunc.fixturenames:
+        metafunc.parametrize("loom", [jdk for jdk in JDKS if jdk.version >= 21], ids=str)
+
+
+class TestVirtualThreads:
+    __test__ = any(jdk.version >= 21 for jdk in JDKS)
+
+    @pytest.mark.parametrize("flag", ["-Xmixed", "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseZGC"])
+    def test_frames_frozen_on_the_heap_are_in_the_stack(self, loom, start_jvm, flag):
+        jvm = start_jvm("Frozen", jdk=loom, flags=[flag])
+        result = capture(jvm, 2, "-i", "1ms", tell="go")
+        calls = ("Frozen.live", *["Frozen.even", "Frozen.odd"] * 100, "Frozen.even", "Frozen.work")
+        whole = 0
+        for stack, ns in result.stacks.items():
+            if "Frozen.work" in stack and not stack[0].startswith("[broken"):
+                assert stack[0] == "jdk/internal/vm/Continuation.enter"
+                assert tuple(f for f in stack if f.startswith("Frozen.")) == calls
+                whole += ns
+        assert whole > 0.85 * result.weight("Frozen.work") > 0
