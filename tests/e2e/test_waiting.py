@@ -79,7 +79,7 @@ def test_lock_waits_are_by_class_and_idle_threads_are_left_out(jdk, start_jvm):
     waiting = {(next(f for f in stack if f in ("Contended.post", "Contended.audit")), stack[-1])
                for stack, ns in result.stacks.items() if ns > 50e6}
     assert waiting == {("Contended.post", "Contended$Ledger"),
-                       ("Contended.audit", "java/util/concurrent/locks/ReentrantLock")}
+                       ("Contended.audit", "java.util.concurrent.locks.ReentrantLock")}
     duration = result.summary["duration_ns"]
     assert result.weight("Contended.post") / duration == pytest.approx(3, rel=0.05)
     assert result.weight("Contended.audit") / duration == pytest.approx(1, rel=0.25)
@@ -96,7 +96,7 @@ def test_events_run_together_and_leave_nothing_behind(start_jvm, tmp_path):
     jvm = start_jvm("Waiting", 0, "busy")
     flamecar("record", "-e", "cpu,wall,lock", "-d", "1", "-f", tmp_path / "all.jfr", jvm.pid)
     for event, frame in [("cpu", "Spin.burn"), ("wall", "Waiting.timeOut"),
-                         ("lock", "java/lang/Object ")]:
+                         ("lock", "java.lang.Object ")]:
         assert frame in flamecar("convert", tmp_path / "all.jfr", "-e", event,
                                  "-o", "collapsed").stdout
     assert timers(jvm.pid) == 0

@@ -15,15 +15,20 @@ def timers(pid):
     return Path(f"/proc/{pid}/timers").read_text().count("ID:")
 
 
+def process_fields(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+
+
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    fields = process_fields(pid)
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def await_cpu(pid, seconds):
     """Waits for CPU time rather than the clock, so that a busy machine gives as many samples."""
     until = cpu_seconds(pid) + seconds
-    await_true(lambda: cpu_seconds(pid) >= until, 30 * seconds + 30, "the JVM to use CPU")
+    await_true(lambda: cpu_seconds(pid) >= until or process_fields(pid)[0] == "Z",
+               10 * seconds + 30, "the JVM to use CPU")
 
 
 @dataclass

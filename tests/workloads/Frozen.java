@@ -1,6 +1,6 @@
 import java.lang.reflect.Method;
 
-/** Virtual threads that yield at the bottom of Ladder-like calls, and work after each resume. */
+/** Virtual threads that yield on the way down 200 calls, and work after each resume. */
 public class Frozen {
     static long work(long x) {
         for (int i = 0; i < 20; i++) {
@@ -30,14 +30,13 @@ public class Frozen {
         }
     }
 
-    public static void main(String[] args) throws ReflectiveOperationException, java.io.IOException {
+    public static void main(String[] args) throws Exception {
         Method start = Thread.class.getMethod("startVirtualThread", Runnable.class);
         System.out.println("ready");
         System.in.read();
         for (int i = 0; i < 20; i++) {
             start.invoke(null, (Runnable) Frozen::live);
         }
-        System.in.read();
-        System.in.read();
+        Thread.sleep(Long.MAX_VALUE);
     }
 }

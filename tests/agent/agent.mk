@@ -1,0 +1,25 @@
+# The agent under other C libraries, and for a long time.
+
+LOADER_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(JNI_FLAGS)
+OLD_GLIBC = $(TOOLS_HOME)/glibc-2.17/x86_64-conda-linux-gnu/sysroot
+
+.PHONY: old-glibc soak
+e2e: $(BUILD)/tests/agent/loader-musl
+
+$(BUILD)/tests/agent/loader-musl: tests/agent/loader.c agent/wire.h
+	@mkdir -p $(@D)
+	musl-gcc $(LOADER_FLAGS) -o $@ $<
+
+old-glibc: $(AGENT) ## load the agent under glibc 2.17, from conda-forge
+	@tests/setup/conda-install $(TOOLS_HOME)/glibc-2.17 sysroot_linux-64=2.17
+	@mkdir -p $(BUILD)/tests/agent
+	$(CC) $(LOADER_FLAGS) --sysroot=$(OLD_GLIBC) -B$(OLD_GLIBC)/usr/lib64 -L$(OLD_GLIBC)/usr/lib64 \
+		-Wl,--dynamic-linker=$(OLD_GLIBC)/lib64/ld-linux-x86-64.so.2 \
+		-Wl,--disable-new-dtags,-rpath=$(OLD_GLIBC)/lib64 \
+		-o $(BUILD)/tests/agent/loader-old tests/agent/loader.c -ldl
+	LOADER=loader-old $(PYTEST) tests/e2e/test_agent.py -k another_c_library
+
+SOAK_SECONDS ?= 600
+soak: jdks all workloads ## profile class unloading at 1 ms for ten CPU minutes on each JDK
+	JDKS='$(or $(JDKS),8 11 17 21 25)' SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) -s \
+		tests/e2e/test_walker.py -k unloading
