@@ -17,10 +17,10 @@ $(AGENT_STUBS): agent/libc.symbols
 	awk '/^[a-z_]/ && "$(@F)" == "libc.so.6" { print "void " $$1 "(void) {}" }' $< | \
 		$(CC) -w -fno-builtin -shared -nostdlib -Wl,-soname,$(@F) -o $@ -x c -
 
-$(AGENT): $(AGENT_OBJECTS) $(AGENT_STUBS) agent/exports.map
+$(AGENT): $(AGENT_OBJECTS) $(AGENT_STUBS) agent/exports.map agent/handlers.ld
 	$(CC) -shared -nostdlib -o $@.debug $(AGENT_OBJECTS) -Wl,--no-as-needed $(AGENT_STUBS) \
 		-Wl,--version-script=agent/exports.map,-Bsymbolic,--build-id,--eh-frame-hdr \
-		-Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecstack
+		-Wl,-T,agent/handlers.ld,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecstack
 	strip --strip-debug -o $@ $@.debug
 
 $(BUILD)/sidecar/recording/link.o: $(AGENT)
@@ -33,6 +33,6 @@ lint-sigsafe: $(filter %_sigsafe.o,$(AGENT_OBJECTS)) | $(AGENT)
 	awk '$$2 == "sigsafe" { print $$1 }' agent/libc.symbols >$(BUILD)/agent/allowed
 	nm $(AGENT_OBJECTS) | awk '$$2 ~ /^[BD]$$/ { print $$3 }' >>$(BUILD)/agent/allowed
 	! nm -uj $(BUILD)/agent/handlers.o | grep -vxFf $(BUILD)/agent/allowed | \
-		grep -vE '^(_GLOBAL_OFFSET_TABLE_|__(start|stop)_flamecar_fixups|__ehdr_start|__etext)$$'
+		grep -vE '^(_GLOBAL_OFFSET_TABLE_|__(start|stop)_flamecar_fixups|__ehdr_start|__etext|flamecar_handlers_.*)$$'
 
 -include $(AGENT_OBJECTS:.o=.d)

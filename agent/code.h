@@ -15,6 +15,7 @@ enum blob_kind {
 struct blob {
     uintptr_t start, code_begin, end;
     uint32_t frame_bytes; /* with the return address; 0 if it has no fixed frame */
+    uint32_t identity;    /* an nmethod's compile id, or part of the address of a stub's name */
     enum blob_kind kind;
 };
 

@@ -93,6 +93,8 @@ bool code_find(uintptr_t pc, struct blob *ret_blob)
         .frame_bytes = frame_words < MAX_FRAME_BYTES / WORD ? frame_words * (uint32_t)WORD : 0,
         .kind = kind_of(start),
     };
+    ret_blob->identity =
+        peek32(start + (ret_blob->kind == BLOB_NMETHOD ? vm.nmethod.compile_id : vm.blob.name));
     return pc >= ret_blob->code_begin && pc <= ret_blob->end;
 }
 

@@ -13,7 +13,8 @@
 struct sighting {
     uintptr_t method, const_method, pool, holder, class_name, name;
     uint64_t key;
-    uint32_t id; /* 0 if this is no method, METHOD_NO_ROOM if it could not be defined */
+    uint32_t bci; /* the caller's own */
+    uint32_t id;  /* 0 if this is no method, METHOD_NO_ROOM if it could not be defined */
 };
 
 #define METHOD_NO_ROOM UINT32_MAX

@@ -69,7 +69,12 @@ static uint32_t read_signed(uintptr_t *at)
     return folded >> 1 ^ -(folded & 1);
 }
 
-/* The line table follows the bytecodes: one byte of both steps, or 0xff and two numbers; 0 ends
+static uintptr_t line_table(uintptr_t const_method)
+{
+    return const_method + vm.const_method.size + peek16(const_method + vm.const_method.code_size);
+}
+
+/* A line table has one byte of both steps, or 0xff and two numbers; 0 ends
  * it. Decodes at most `room` lines, into `out` unless that is NULL. */
 static uint32_t read_lines(uintptr_t const_method, struct wire_line *out, uint32_t room)
 {
@@ -79,8 +84,7 @@ static uint32_t read_lines(uintptr_t const_method, struct wire_line *out, uint32
     };
     if (!(peek8(const_method + vm.const_method.flags) & HAS_LINE_TABLE))
         return 0;
-    uintptr_t at =
-        const_method + vm.const_method.size + peek16(const_method + vm.const_method.code_size);
+    uintptr_t at = line_table(const_method);
     uint32_t count = 0, bci = 0, line = 0;
     for (uint32_t step; count < room && (step = peek8(at++)); count++) {
         bci += step == ESCAPE ? read_signed(&at) : step >> 3;
@@ -98,18 +102,28 @@ static bool is_real(const struct sighting *seen)
            peek(peek(seen->holder + vm.klass.pool) + vm.pool.holder) == seen->holder;
 }
 
+static uintptr_t signature_of(const struct sighting *seen)
+{
+    return pool_symbol(seen->pool, peek16(seen->const_method + vm.const_method.signature));
+}
+
+static uintptr_t source_of(const struct sighting *seen)
+{
+    uint16_t index = peek16((vm.jdk >= 17 ? seen->pool : seen->holder) + vm.klass.source_file);
+    return index
+               ? pool_symbol(vm.jdk >= 17 ? seen->pool : peek(seen->holder + vm.klass.pool), index)
+               : 0;
+}
+
 static uint32_t define(const struct sighting *seen)
 {
     if (!is_real(seen))
         return 0;
-    uint16_t source = peek16((vm.jdk >= 17 ? seen->pool : seen->holder) + vm.klass.source_file);
-    uintptr_t source_pool = vm.jdk >= 17 ? seen->pool : peek(seen->holder + vm.klass.pool);
     const uintptr_t names[WIRE_NAMES] = {
         [WIRE_CLASS_NAME] = seen->class_name,
         [WIRE_METHOD_NAME] = seen->name,
-        [WIRE_SIGNATURE] =
-            pool_symbol(seen->pool, peek16(seen->const_method + vm.const_method.signature)),
-        [WIRE_SOURCE_FILE] = source ? pool_symbol(source_pool, source) : 0,
+        [WIRE_SIGNATURE] = signature_of(seen),
+        [WIRE_SOURCE_FILE] = source_of(seen),
     };
     struct wire_method head = {.line_count = read_lines(seen->const_method, NULL, WIRE_MAX_LINES)};
     uint32_t bytes = (uint32_t)(sizeof head + head.line_count * sizeof(struct wire_line));
@@ -163,9 +177,15 @@ void methods_identify(struct sighting *sightings, size_t count)
     }
     for (struct sighting *s = sightings; s < end; s++) {
         s->id = (uint32_t)cache_get(method_cache(), s->key).value;
-        if (!s->id)
-            s->id = define(s);
+        if (!s->id) {
+            __builtin_prefetch((const void *)signature_of(s));
+            __builtin_prefetch((const void *)source_of(s));
+            __builtin_prefetch((const void *)line_table(s->const_method));
+        }
     }
+    for (struct sighting *s = sightings; s < end; s++)
+        if (!s->id && !(s->id = (uint32_t)cache_get(method_cache(), s->key).value))
+            s->id = define(s);
 }
 
 static bool symbol_is(uintptr_t symbol, const char *text)

@@ -3,6 +3,11 @@
 #include "agent/search.h"
 #include "agent/session.h"
 
+union rule {
+    uint64_t word;
+    struct wire_unwind_row row;
+};
+
 bool module_find(uintptr_t pc, struct wire_module *ret_module)
 {
     const struct wire_shared *shared = session.shared;
@@ -29,16 +34,22 @@ bool module_find(uintptr_t pc, struct wire_module *ret_module)
     return false;
 }
 
+/* Reads are guarded, so the numbers in `module` need not be true. */
 static struct wire_unwind_row search(const struct wire_module *module, uint32_t address)
 {
-    const struct wire_unwind_row *rows =
-        (const void *)((const char *)session.shared + wire_rows_offset(session.ring_bytes));
-    if (module->first_row > WIRE_MAX_ROWS || module->row_count > WIRE_MAX_ROWS - module->first_row)
-        return (struct wire_unwind_row){0};
-    rows += module->first_row;
-    uintptr_t low = search_below((uintptr_t)&rows->address, sizeof *rows, module->row_count,
-                                 (int32_t)(address + 1));
-    return low ? rows[low - 1] : (struct wire_unwind_row){0};
+    const uintptr_t row_bytes = sizeof(struct wire_unwind_row);
+    uintptr_t rows = (uintptr_t)session.shared + wire_rows_offset(session.ring_bytes) +
+                     module->first_row * row_bytes;
+    uintptr_t bucket = address >> WIRE_BUCKET_SHIFT, index = rows + module->row_count * row_bytes;
+    union rule rule = {0};
+    if (bucket + 1 < module->bucket_count) {
+        uintptr_t low = peek32(index + bucket * sizeof(uint32_t));
+        uintptr_t count =
+            (peek32(index + (bucket + 1) * sizeof(uint32_t)) - low) % (2 << WIRE_BUCKET_SHIFT);
+        low += search_below(rows + low * row_bytes, row_bytes, count, (int32_t)(address + 1));
+        rule.word = low ? peek(rows + (low - 1) * row_bytes) : 0;
+    }
+    return rule.row;
 }
 
 static struct cache rule_cache(void)
@@ -68,10 +79,7 @@ void module_scout(const struct wire_module *module, struct frame frame)
 struct wire_unwind_row module_rule(const struct wire_module *module, uintptr_t pc, bool is_return)
 {
     uint64_t key = rule_key(module, pc);
-    union {
-        uint64_t word;
-        struct wire_unwind_row row;
-    } rule = {is_return ? cache_get(rule_cache(), key).value : 0};
+    union rule rule = {is_return ? cache_get(rule_cache(), key).value : 0};
     if (!rule.word) {
         rule.row = search(module, (uint32_t)key);
         if (is_return)

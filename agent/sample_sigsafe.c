@@ -56,11 +56,25 @@ static bool take_sample(struct walk *walk, const ucontext_t *context, uint32_t s
     return true;
 }
 
+extern const char handler_code[] __asm__("flamecar_handlers_begin");
+extern const char handler_code_end[] __asm__("flamecar_handlers_end");
+
+/* The application has long since pushed our code out of the caches, and the processor would fetch
+ * it one miss after another. handlers.ld links it in one run. */
+static void fetch_own_code(void)
+{
+    for (const char *line = handler_code; line < handler_code_end; line += 64)
+        __builtin_prefetch(line, 0, 2);
+    for (size_t at = 0; at < offsetof(struct vm, method_entries); at += 64)
+        __builtin_prefetch((const char *)&vm + at);
+}
+
 void sample_on_timer(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
     int saved_errno = errno;
     uint64_t start_ns = clock_unix_ns();
+    fetch_own_code();
     uint32_t slot = (uint32_t)info->si_value.sival_int;
     /* The kernel looks at CPU timers once a tick, and counts the expiries in between. */
     uint64_t weight_ns = __atomic_load_n(&session.cpu_interval_ns, __ATOMIC_RELAXED) *

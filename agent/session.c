@@ -6,9 +6,30 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/arch.h"
 #include "agent/ring.h"
 
 struct session session = {.socket = -1};
+
+#define MAX_TOUCHED_BYTES ((size_t)2 << 20) /* of unwind rows: libjvm's and libc's */
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+_Static_assert(sizeof(struct caches) <= HUGE_PAGE_BYTES, "the caches outgrew their page");
+
+/* Between two samples the application pushes us out of the TLB. In one huge page, where the kernel
+ * grants it, the caches cost one miss rather than one for each frame. NULL on failure. */
+static void *map_huge_page(void)
+{
+    char *wide =
+        mmap(NULL, 2 * HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (wide == MAP_FAILED)
+        return NULL;
+    size_t before = -(uintptr_t)wide % HUGE_PAGE_BYTES;
+    if (before)
+        munmap(wide, before);
+    munmap(wide + before + HUGE_PAGE_BYTES, HUGE_PAGE_BYTES - before);
+    madvise(wide + before, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return wide + before;
+}
 
 int session_map(int memory_fd, const struct wire_message *start)
 {
@@ -36,11 +57,14 @@ int session_map(int memory_fd, const struct wire_message *start)
     /* Page faults cost more than a whole walk, so take them now. */
     for (size_t at = 0; at < ring_bytes; at += 4096)
         *(volatile char *)(shared + WIRE_RING_OFFSET + at) = 0;
-    void *caches = mmap(NULL, sizeof *session.caches, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (caches == MAP_FAILED)
+    uint64_t rows = __atomic_load_n(&session.shared->rows_used, __ATOMIC_RELAXED) % WIRE_MAX_ROWS;
+    for (size_t at = 0; at < rows * sizeof(struct wire_unwind_row) && at < MAX_TOUCHED_BYTES;
+         at += 4096)
+        peek((uintptr_t)shared + wire_rows_offset(ring_bytes) + at);
+    session.caches = map_huge_page();
+    if (!session.caches)
         return errno;
-    session.caches = caches;
+    memset(session.caches, 0, sizeof *session.caches);
     return 0;
 }
 
@@ -49,7 +73,7 @@ void session_unmap(void)
     if (session.shared)
         munmap(session.shared, wire_shared_bytes(session.ring_bytes));
     if (session.caches)
-        munmap(session.caches, sizeof *session.caches);
+        munmap(session.caches, HUGE_PAGE_BYTES);
     session.shared = NULL;
     session.caches = NULL;
 }

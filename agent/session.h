@@ -6,9 +6,9 @@
 #include "agent/wire.h"
 
 enum {
-    SITE_CACHE_BITS = 13,
-    METHOD_CACHE_BITS = 12,
-    RULE_CACHE_BITS = 10
+    SITE_CACHE_BITS = 14,
+    METHOD_CACHE_BITS = 13,
+    RULE_CACHE_BITS = 12
 };
 
 struct caches {

@@ -21,11 +21,15 @@ union site_value {
     uint64_t word;
 };
 
-/* Room to decode one site. */
-struct site_scratch {
-    struct still still; /* of the thread whose stack is being walked */
-    struct sighting methods[WIRE_MAX_INLINING];
-    uint32_t bcis[WIRE_MAX_INLINING];
+/* A place in an nmethod on its way to an id. A point with no scope stands for the nmethod's own
+ * method, with no line. */
+struct new_site {
+    struct blob blob;
+    struct debug_point point;
+    bool is_return;
+    uint32_t word;  /* the caller's own */
+    uint32_t depth; /* of its inlining */
+    uint32_t id;    /* 0 if the blob makes no sense, METHOD_NO_ROOM if it could not be defined */
 };
 
 /* A key is the offset in the code cache, under the blob's identity. */
@@ -71,8 +75,14 @@ static inline void site_evict(struct cache_entry entry)
     cache_put(site_cache(), entry.key, 0);
 }
 
-/* These return an id: 0 if the blob makes no sense, METHOD_NO_ROOM if it could not be defined.
- * A point with no scope stands for the nmethod's own method, with no line. */
-uint32_t site_of_nmethod(const struct blob *blob, struct debug_point point, bool is_return,
-                         struct site_scratch *scratch);
+/* The id of a site that has been defined already; otherwise 0. */
+uint32_t site_recall(const struct new_site *site);
+
+/* Defining takes two steps, so that the methods of several sites can be identified together. The
+ * first lists a site's methods, at most WIRE_MAX_INLINING, and sets its depth. The second sets its
+ * id; `still` is for the thread whose stack it is on. */
+void site_list_methods(struct new_site *site, struct sighting *methods);
+void site_define(struct new_site *site, const struct sighting *methods, struct still still);
+
+/* An id, as in new_site. */
 uint32_t site_of_stub(const struct blob *blob, uintptr_t pc);

@@ -7,18 +7,11 @@ enum {
     MAX_BLOB_DISTANCE = (1 << 22) - 1
 };
 
-/* Two nmethods never share a compile id; a stub is known by the address of its name. */
-static uint32_t identity(const struct blob *blob)
-{
-    return peek32(blob->start +
-                  (blob->kind == BLOB_NMETHOD ? vm.nmethod.compile_id : vm.blob.name));
-}
-
 /* The cached value for an address in a blob that we have in hand. */
 static union site_value recall(const struct blob *blob, uintptr_t pc)
 {
     struct cache_entry entry = site_find(pc);
-    bool holds = site_blob(entry) == blob->start && entry.key >> 32 == identity(blob);
+    bool holds = site_blob(entry) == blob->start && entry.key >> 32 == blob->identity;
     return (union site_value){.word = holds ? entry.value : 0};
 }
 
@@ -32,71 +25,81 @@ static void remember(const struct blob *blob, uintptr_t pc, uint32_t id, uint32_
         .blob_distance = (pc - blob->start) & MAX_BLOB_DISTANCE,
         .block_length = peek8(blob->start - vm.block.size),
     }};
-    cache_put(site_cache(), (uint64_t)identity(blob) << 32 | (pc - vm.code.begin), value.word);
+    cache_put(site_cache(), (uint64_t)blob->identity << 32 | (pc - vm.code.begin), value.word);
+}
+
+/* The header's address can be no instruction's, so it is free to stand for the whole. */
+static uintptr_t site_pc(const struct new_site *site)
+{
+    return site->point.pc ? site->point.pc : site->blob.start;
+}
+
+static uint32_t site_frame_words(const struct new_site *site)
+{
+    uint32_t words = site->blob.frame_bytes / WORD;
+    return site->is_return && words <= MAX_FRAME_WORDS ? words : 0;
+}
+
+uint32_t site_recall(const struct new_site *site)
+{
+    union site_value known = recall(&site->blob, site_pc(site));
+    if (known.id && site_frame_words(site) > known.frame_words)
+        remember(&site->blob, site_pc(site), known.id, site_frame_words(site));
+    if (!known.id && site->point.scope) {
+        __builtin_prefetch((const void *)(code_scopes(&site->blob) + site->point.scope));
+        __builtin_prefetch((const void *)code_metadata(&site->blob));
+    }
+    return known.id;
 }
 
 /* Each scope starts with its caller's offset, its method's index and its bci plus one. */
-static uint32_t read_scopes(const struct blob *blob, uint32_t scope, struct site_scratch *scratch)
+void site_list_methods(struct new_site *site, struct sighting *methods)
 {
-    uintptr_t own_method = peek(blob->start + vm.nmethod.method);
+    uint32_t scope = site->point.scope, depth = 0;
     if (!scope) {
-        scratch->methods[0].method = own_method;
-        scratch->bcis[0] = WIRE_NO_BCI;
-        return 1;
+        methods[depth].method = peek(site->blob.start + vm.nmethod.method);
+        methods[depth++].bci = WIRE_NO_BCI;
     }
-    uintptr_t scopes = code_scopes(blob), metadata = code_metadata(blob);
-    uint32_t count = 0;
-    for (; scope && count < WIRE_MAX_INLINING; count++) {
+    uintptr_t scopes = code_scopes(&site->blob), metadata = code_metadata(&site->blob);
+    for (; scope && depth < WIRE_MAX_INLINING; depth++) {
         uintptr_t at = scopes + scope;
         scope = method_read_number(&at);
-        scratch->methods[count].method = peek(metadata + (method_read_number(&at) - 1) * WORD);
+        methods[depth].method = peek(metadata + (method_read_number(&at) - 1) * WORD);
         uint32_t bci_plus_one = method_read_number(&at);
         /* -1 is a method's entry, before its first bytecode. */
-        scratch->bcis[count] = !bci_plus_one ? 0 : bci_plus_one - 1;
+        methods[depth].bci = !bci_plus_one ? 0 : bci_plus_one - 1;
     }
-    return scope ? 0 : count;
+    site->depth = scope ? 0 : depth;
 }
 
-static uint32_t define_site(const struct blob *blob, uint32_t scope, struct site_scratch *scratch)
+static uint32_t write_site(const struct new_site *site, const struct sighting *methods)
 {
-    uint32_t count = read_scopes(blob, scope, scratch);
-    if (!count)
-        return 0;
-    methods_identify(scratch->methods, count);
-    for (uint32_t i = 0; i < count; i++)
-        if (!scratch->methods[i].id || scratch->methods[i].id == METHOD_NO_ROOM)
-            return scratch->methods[i].id;
-
+    for (uint32_t i = 0; i < site->depth; i++)
+        if (!methods[i].id || methods[i].id == METHOD_NO_ROOM)
+            return methods[i].id;
     struct ring_slot slot;
     uint32_t id = session_new_id();
-    if (!id || !ring_reserve(
-                   (uint32_t)(sizeof(struct wire_site) + count * sizeof(struct wire_scope)), &slot))
+    if (!id ||
+        !ring_reserve(
+            (uint32_t)(sizeof(struct wire_site) + site->depth * sizeof(struct wire_scope)), &slot))
         return METHOD_NO_ROOM;
-    struct wire_site *site = slot.payload;
-    *site = (struct wire_site){id, peek8(blob->start + vm.nmethod.tier)};
-    for (uint32_t i = 0; i < count; i++)
-        ((struct wire_scope *)(site + 1))[i] =
-            (struct wire_scope){scratch->methods[i].id, scratch->bcis[i]};
+    struct wire_site *record = slot.payload;
+    *record = (struct wire_site){id, peek8(site->blob.start + vm.nmethod.tier)};
+    for (uint32_t i = 0; i < site->depth; i++)
+        ((struct wire_scope *)(record + 1))[i] = (struct wire_scope){methods[i].id, methods[i].bci};
     ring_commit(&slot, WIRE_SITE);
     return id;
 }
 
-uint32_t site_of_nmethod(const struct blob *blob, struct debug_point point, bool is_return,
-                         struct site_scratch *scratch)
+void site_define(struct new_site *site, const struct sighting *methods, struct still still)
 {
-    /* The header's address can be no instruction's, so it is free to stand for the whole. */
-    uintptr_t pc = point.pc ? point.pc : blob->start;
-    uint32_t frame_words = blob->frame_bytes / WORD;
-    if (!is_return || frame_words > MAX_FRAME_WORDS)
-        frame_words = 0;
-    union site_value known = recall(blob, pc);
-    uint32_t id = known.id ? known.id : define_site(blob, point.scope, scratch);
+    site->id = site_recall(site); /* under recursion, its twin came just before */
     /* Only a frame that is really on a stack keeps its nmethod whole. */
-    if (!known.id && !is_still(scratch->still))
-        return 0;
-    if (id && id != METHOD_NO_ROOM && (!known.id || frame_words > known.frame_words))
-        remember(blob, pc, id, frame_words);
-    return id;
+    if (site->id || !site->depth || !is_still(still))
+        return;
+    site->id = write_site(site, methods);
+    if (site->id && site->id != METHOD_NO_ROOM)
+        remember(&site->blob, site_pc(site), site->id, site_frame_words(site));
 }
 
 /* HotSpot lists the routines inside its stub blobs in StubCodeDesc::_list. VMStructs does not

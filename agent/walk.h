@@ -15,7 +15,7 @@ enum arrival {
 
 /* How much has been found so far. */
 struct progress {
-    unsigned depth, words, hits, interpreted;
+    unsigned depth, words, hits, interpreted, new_sites;
     uintptr_t anchor; /* where Java frames resume above these native ones; 0 if not yet read */
     bool seen_java, imprecise;
 };
@@ -29,12 +29,13 @@ struct fork {
 };
 
 struct interpreted_frame {
-    uintptr_t bcp, live_bcp;
+    uintptr_t method, bcp, live_bcp;
     unsigned word; /* its place in `words` */
 };
 
 enum {
-    WALK_MAX_FORKS = 3
+    WALK_MAX_FORKS = 3,
+    WALK_SITE_BATCH = 16
 };
 
 struct walk {
@@ -47,14 +48,15 @@ struct walk {
     bool out_of_room;          /* a definition did not fit, so the sample is lost */
     uintptr_t scouted;         /* the stack below this has been searched for return addresses */
     struct wire_module module; /* of the last native frame */
-    unsigned fork_count;
+    struct still still;
+    unsigned fork_count, sites_defined;
     struct fork forks[WALK_MAX_FORKS];
 
     uint32_t words[WIRE_MAX_WORDS]; /* the result, as wire.h describes it */
     struct cache_entry hits[WIRE_MAX_DEPTH];
     struct interpreted_frame interpreted[WIRE_MAX_DEPTH];
-    struct sighting sightings[WIRE_MAX_DEPTH]; /* of the interpreted frames */
-    struct site_scratch scratch;
+    struct new_site new_sites[WIRE_MAX_DEPTH];
+    struct sighting sightings[WIRE_MAX_DEPTH + WALK_SITE_BATCH * WIRE_MAX_INLINING];
 };
 
 /* Walks the calling thread from where it was interrupted, filling `words` and `at`. */

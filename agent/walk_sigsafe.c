@@ -1,6 +1,6 @@
 /* The walk has two passes. The first follows the frames, trusting the return-address cache and
- * only noting interpreted frames. The second checks every cache hit and identifies every
- * interpreted method, all at once, so that their cache misses overlap. */
+ * only noting the rest. The second checks every cache hit and identifies every interpreted method
+ * and new site, all at once, so that their cache misses overlap. */
 #include "agent/walk.h"
 
 #include "agent/heap.h"
@@ -29,7 +29,7 @@ static void emit_pair(struct walk *w, enum wire_frame kind, uint32_t number, uin
     w->words[w->at.words++] = second;
 }
 
-static bool emit_site(struct walk *w, uint32_t id)
+static bool emit_stub(struct walk *w, uint32_t id)
 {
     w->out_of_room |= id == METHOD_NO_ROOM;
     if (!id || w->out_of_room)
@@ -41,9 +41,40 @@ static bool emit_site(struct walk *w, uint32_t id)
 static void emit_interpreted(struct walk *w, uintptr_t method, uintptr_t bcp, uintptr_t live_bcp)
 {
     __builtin_prefetch((const void *)(method + vm.method.const_method));
-    w->sightings[w->at.interpreted].method = method;
-    w->interpreted[w->at.interpreted++] = (struct interpreted_frame){bcp, live_bcp, w->at.words};
+    w->interpreted[w->at.interpreted++] =
+        (struct interpreted_frame){method, bcp, live_bcp, w->at.words};
     emit_pair(w, WIRE_FRAME_INTERPRETED, 0, 0);
+    w->at.seen_java = true;
+}
+
+/* Identifies the first `interpreted` interpreted frames, and defines the sites not yet defined. */
+static void identify(struct walk *w, unsigned interpreted)
+{
+    struct new_site *first = w->new_sites + w->sites_defined, *end = w->new_sites + w->at.new_sites;
+    unsigned count = 0;
+    for (; count < interpreted; count++)
+        w->sightings[count].method = w->interpreted[count].method;
+    for (struct new_site *site = first; site < end; count += site++->depth)
+        site_list_methods(site, w->sightings + count);
+    methods_identify(w->sightings, count);
+    count = interpreted;
+    for (struct new_site *site = first; site < end; count += site++->depth)
+        site_define(site, w->sightings + count, w->still);
+    w->sites_defined = w->at.new_sites;
+}
+
+static void emit_compiled(struct walk *w, const struct blob *blob, struct debug_point point,
+                          bool is_return)
+{
+    if (w->sites_defined > w->at.new_sites) /* a guess was taken back */
+        w->sites_defined = w->at.new_sites;
+    if (w->at.new_sites - w->sites_defined == WALK_SITE_BATCH)
+        identify(w, 0);
+    struct new_site site = {*blob, point, is_return, w->at.words};
+    uint32_t id = site_recall(&site);
+    if (!id)
+        w->new_sites[w->at.new_sites++] = site;
+    emit(w, WIRE_FRAME_CODE, id);
     w->at.seen_java = true;
 }
 
@@ -260,9 +291,9 @@ static enum wire_end step_interpreted(struct walk *w)
 /* Compiled code at a call that HotSpot itself can walk through. */
 static enum wire_end step_at_call(struct walk *w, const struct blob *blob, struct debug_point point)
 {
-    if (!blob->frame_bytes || !emit_site(w, site_of_nmethod(blob, point, true, &w->scratch)))
+    if (!blob->frame_bytes)
         return WIRE_END_LOST_JAVA;
-    w->at.seen_java = true;
+    emit_compiled(w, blob, point, true);
     return move(w, arch_caller_at(w->frame.sp + blob->frame_bytes), BY_JAVA_RETURN);
 }
 
@@ -297,12 +328,10 @@ static enum wire_end step_compiled(struct walk *w, const struct blob *blob)
     if (interrupted && arch_outside_frame(blob, pc))
         point = (struct debug_point){0};
     else if (!w->at.seen_java && (interrupted || point.pc != pc) && !code_is_wrapper(blob))
-        w->at.imprecise = peek32(blob->start + vm.nmethod.compile_id) <= vm.last_imprecise_id;
-    if (emit_site(w, site_of_nmethod(blob, point, false, &w->scratch))) {
-        w->at.seen_java = true;
-        struct frame frame = {pc, w->frame.sp, w->frame.fp};
-        arch_guess_compiled(blob, frame, !interrupted, open_fork(w, BY_JAVA_RETURN));
-    }
+        w->at.imprecise = blob->identity <= vm.last_imprecise_id;
+    emit_compiled(w, blob, point, false);
+    struct frame frame = {pc, w->frame.sp, w->frame.fp};
+    arch_guess_compiled(blob, frame, !interrupted, open_fork(w, BY_JAVA_RETURN));
     return WIRE_END_LOST_JAVA;
 }
 
@@ -312,7 +341,7 @@ static enum wire_end step_stub(struct walk *w, const struct blob *blob)
     if (!interrupted && w->arrival != BY_ANCHOR && w->arrival != BY_POLL &&
         !arch_follows_call(w->frame.pc))
         return WIRE_END_LOST_JAVA;
-    if (!emit_site(w, site_of_stub(blob, w->frame.pc)))
+    if (!emit_stub(w, site_of_stub(blob, w->frame.pc)))
         return WIRE_END_LOST_JAVA;
     if (!w->at.seen_java && is_deoptimizing(w))
         return WIRE_END_DEOPTIMIZING;
@@ -476,7 +505,7 @@ static enum wire_end follow_frames(struct walk *w)
     w->arrival = BY_INTERRUPT;
     w->at = (struct progress){0};
     w->fork_count = 0;
-    w->scouted = 0;
+    w->scouted = w->sites_defined = 0;
     w->module = (struct wire_module){0};
     if (!w->context) {
         /* With no anchor, it has no Java frames: one of the JVM's own threads, say. */
@@ -510,10 +539,22 @@ static bool hits_hold(const struct walk *w)
     return all;
 }
 
-/* Fills in the interpreted frames. The stack is cut at the first that is not one. */
-static bool name_interpreted(struct walk *w)
+/* Puts an id in its place, or cuts the stack there. */
+static void fill_in(struct walk *w, unsigned word, uint32_t id)
 {
-    methods_identify(w->sightings, w->at.interpreted);
+    w->out_of_room |= id == METHOD_NO_ROOM;
+    w->words[word] |= id & WIRE_MAX_ID;
+    if (!id && word < w->at.words)
+        w->at.words = word;
+}
+
+/* False if some frame turns out not to be one. */
+static bool fill_in_all(struct walk *w)
+{
+    unsigned words = w->at.words;
+    identify(w, w->at.interpreted);
+    for (unsigned i = 0; i < w->at.new_sites; i++)
+        fill_in(w, w->new_sites[i].word, w->new_sites[i].id);
     for (unsigned i = 0; i < w->at.interpreted; i++) {
         const struct sighting *seen = &w->sightings[i];
         const struct interpreted_frame *frame = &w->interpreted[i];
@@ -521,15 +562,10 @@ static bool name_interpreted(struct walk *w)
             frame->live_bcp > UINT16_MAX ? method_bci(seen->const_method, frame->live_bcp) : -1;
         if (bci < 0)
             bci = frame->bcp == BCP_AT_ENTRY ? 0 : method_bci(seen->const_method, frame->bcp);
-        w->out_of_room |= seen->id == METHOD_NO_ROOM;
-        if (!seen->id || bci < 0) {
-            w->at.words = frame->word;
-            return false;
-        }
-        w->words[frame->word] |= seen->id;
+        fill_in(w, frame->word, bci < 0 ? 0 : seen->id);
         w->words[frame->word + 1] = (uint32_t)bci;
     }
-    return true;
+    return w->at.words == words;
 }
 
 static enum wire_end walk(struct walk *w)
@@ -540,13 +576,13 @@ static enum wire_end walk(struct walk *w)
         w->careful = true;
         end = follow_frames(w);
     }
-    return name_interpreted(w) ? end : WIRE_END_LOST_JAVA;
+    return fill_in_all(w) ? end : WIRE_END_LOST_JAVA;
 }
 
 enum wire_end walk_interrupted(struct walk *w, const ucontext_t *context)
 {
     w->context = context;
-    w->scratch.still = (struct still){0};
+    w->still = (struct still){0};
     return walk(w);
 }
 
@@ -554,6 +590,6 @@ enum wire_end walk_blocked(struct walk *w, uintptr_t thread, struct still still)
 {
     w->context = NULL;
     w->thread = thread;
-    w->scratch.still = still;
+    w->still = still;
     return walk(w);
 }

@@ -140,7 +140,7 @@ static void observe(struct walk *walk, uint32_t slot, uint64_t cpu_ns)
         if (change.state == WIRE_ENTERING_MONITOR)
             change.lock_class =
                 method_class_id(heap_monitor_class(peek(w->thread + vm.thread.pending_monitor)));
-        if (!is_still(walk->scratch.still)) {
+        if (!is_still(walk->still)) {
             change = (struct wire_change){w->tid, WIRE_ACTIVE};
             walk->at.words = 0;
             end = WIRE_END_ROOT;

@@ -78,7 +78,12 @@ struct wire_module {
     uint64_t mark_address, mark_value; /* 0 for code that is never unloaded */
     uint32_t file;                     /* the sidecar's number for the file, never reused */
     uint32_t first_row, row_count;
+    /* Its rows are followed by an index of 32-bit counts: entry N is the number of rows whose
+     * address is below N << WIRE_BUCKET_SHIFT. The last entry counts them all. */
+    uint32_t bucket_count;
 };
+
+#define WIRE_BUCKET_SHIFT 10
 
 #define WIRE_MAX_MODULES 1024
 #define WIRE_MAX_ROWS (8u << 20)
@@ -112,11 +117,12 @@ struct wire_shared {
     uint64_t heartbeat;   /* the agent stops sampling while this stands still */
     uint32_t want_wake;   /* enum wire_wake: the agent clears a bit when it sends WIRE_WAKE */
     uint32_t active_list; /* the sidecar fills the other list, then switches */
+    uint32_t rows_used;
     struct wire_module_list lists[2];
 };
 
 #define WIRE_LEASE_S 30
-#define WIRE_RING_OFFSET (128u << 10)
+#define WIRE_RING_OFFSET (192u << 10)
 #define WIRE_MIN_RING_BYTES (256u << 10)
 #define WIRE_MAX_RING_BYTES (16u << 20)
 _Static_assert(sizeof(struct wire_shared) <= WIRE_RING_OFFSET, "the header overlaps the ring");

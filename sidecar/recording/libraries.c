@@ -26,24 +26,39 @@ bool libraries_is_jvm(const struct native_file *file)
     return strcmp(native_file_name(file), "libjvm.so") == 0;
 }
 
-/* Written rather than mapped, so that the rows are not resident here as well. Past the limit, a
- * file's frames are named but not unwound. */
+/* Written rather than mapped, so that the rows are not resident here as well. */
+static bool append(struct libraries *libraries, const void *items, size_t bytes)
+{
+    const size_t row_bytes = sizeof(struct wire_unwind_row),
+                 rows = (bytes + row_bytes - 1) / row_bytes;
+    off_t offset =
+        (off_t)(wire_rows_offset(libraries->shared->ring_bytes) + libraries->rows_used * row_bytes);
+    if (rows > WIRE_MAX_ROWS - libraries->rows_used ||
+        pwrite(libraries->shared->fd, items, bytes, offset) != (ssize_t)bytes)
+        return false;
+    libraries->rows_used += (uint32_t)rows;
+    libraries->shared->block->rows_used = libraries->rows_used;
+    return true;
+}
+
+/* Past the limit, a file's frames are named but not unwound. */
 static void publish_rows(struct libraries *libraries, struct library *library)
 {
     auto_free struct wire_unwind_row *rows = NULL;
     size_t count;
     struct error ignored;
-    if (native_file_unwind(library->file, &rows, &count, &ignored) < 0 ||
-        count > WIRE_MAX_ROWS - libraries->rows_used)
+    if (native_file_unwind(library->file, &rows, &count, &ignored) < 0 || !count ||
+        rows[count - 1].address > INT32_MAX / 2)
         return;
-    off_t offset = (off_t)(wire_rows_offset(libraries->shared->ring_bytes) +
-                           libraries->rows_used * sizeof *rows);
-    if (pwrite(libraries->shared->fd, rows, count * sizeof *rows, offset) !=
-        (ssize_t)(count * sizeof *rows))
-        return;
-    library->first_row = libraries->rows_used;
-    library->row_count = (uint32_t)count;
-    libraries->rows_used += (uint32_t)count;
+    uint32_t buckets = (rows[count - 1].address >> WIRE_BUCKET_SHIFT) + 2,
+             first_row = libraries->rows_used;
+    auto_free uint32_t *index = malloc(buckets * sizeof *index);
+    for (uint32_t bucket = 0, row = 0; index && bucket < buckets; index[bucket++] = row)
+        while (row < count && rows[row].address >> WIRE_BUCKET_SHIFT < bucket)
+            row++;
+    if (index && append(libraries, rows, count * sizeof *rows) &&
+        append(libraries, index, buckets * sizeof *index))
+        *library = (struct library){library->file, first_row, (uint32_t)count, buckets};
 }
 
 static const struct library *enrol(struct libraries *libraries, struct native_file *file)
@@ -79,6 +94,7 @@ static void publish_modules(struct libraries *libraries)
             .file = (uint32_t)(library - libraries->items),
             .first_row = library->first_row,
             .row_count = library->row_count,
+            .bucket_count = library->bucket_count,
         };
         if (!libraries_is_jvm(library->file) &&
             native_file_mark(library->file, &module.mark_address, &module.mark_value))

@@ -7,7 +7,7 @@
 
 struct library {
     struct native_file *file;
-    uint32_t first_row, row_count;
+    uint32_t first_row, row_count, bucket_count;
 };
 
 /* Zero-initialise. A file's number on the wire is its place in `items`. */
