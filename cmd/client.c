@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "cmd/sampling.h"
 #include "sidecar/base/clock.h"
 #include "sidecar/base/log.h"
 #include "sidecar/service/control.h"
@@ -23,21 +22,6 @@ const struct option_group client_option_group = {
         {0},
     },
 };
-
-int client_read_sampling(const char *events, uint64_t interval_ns, struct sampling *ret_sampling,
-                         struct error *err)
-{
-    const struct option_spec *spec = sampling_option_group.specs;
-    while (spec->letter != 'i')
-        spec++;
-    if (interval_ns && (interval_ns < spec->min || interval_ns > spec->max))
-        return error_usage(err, "write it like 10ms; a number with no unit means nanoseconds",
-                           "the interval is out of range");
-    struct sampling_options options = {.events = events, .interval_ns = interval_ns};
-    if (sampling_intervals(&options, ret_sampling->interval, err) < 0)
-        return error_status(err);
-    return sampling_events(ret_sampling) ? 0 : error_usage(err, NULL, "the interval cannot be 0");
-}
 
 const char *client_jvm_text(const json_t *identity, char out[static CLIENT_JVM_BYTES])
 {

@@ -44,9 +44,6 @@ must_use int client_survey(const struct client_options *options, json_t **ret_se
 must_use int client_collect(const struct client_options *options, const char *selector,
                             struct request *request, struct reply *reply, struct error *err);
 
-/* -e and -i, for the service. */
-sampling_reader client_read_sampling;
-
 /* Writes "pkg.Main (pid 7)" and returns `out`. */
 #define CLIENT_JVM_BYTES 256
 const char *client_jvm_text(const json_t *identity, char out[static CLIENT_JVM_BYTES]);

@@ -88,7 +88,7 @@ static int record(void *untyped, const struct text_list *operands, struct error 
         request.duration_ns = 0;
 
     auto_reply reply = {0};
-    if (sampling_intervals(&args->sampling, request.sampling.interval, err) < 0 ||
+    if (sampling_parse(&args->sampling, &request.sampling, err) < 0 ||
         delivery_check(&args->delivery, err) < 0 ||
         capture(args, operands->count ? operands->items[0] : NULL, &request, &reply, err) < 0)
         return error_status(err);

@@ -1,40 +1,16 @@
 #include "cmd/sampling.h"
 
-#include <strings.h>
-
-#include "sidecar/base/clock.h"
+#define AT(field) offsetof(struct sampling_options, field)
 
 const struct option_group sampling_option_group = {
     "Sampling",
     (const struct option_spec[]){
-        {"event", 'e', OPTION_TEXT, offsetof(struct sampling_options, events), "EVENT", "cpu",
-         .help = "what to sample: cpu, also known as itimer and ctimer"},
-        {"interval", 'i', OPTION_INTERVAL, offsetof(struct sampling_options, interval_ns), "TIME",
-         "10ms", 10 * NS_PER_US, 60 * NS_PER_S,
-         "CPU time between a thread's samples; the kernel's tick, often 4ms, is the finest step"},
+        {"event", 'e', OPTION_TEXT, AT(events), "EVENTS", "cpu",
+         .help = "any of cpu, wall and lock, with commas; itimer and ctimer mean cpu"},
+        {"interval", 'i', OPTION_INTERVAL, AT(interval_ns), "TIME", NULL, SAMPLING_MIN_NS,
+         SAMPLING_MAX_NS, "time between a thread's samples: 10ms for cpu and lock, 50ms for wall"},
+        {"lock-threshold", 0, OPTION_INTERVAL, AT(lock_threshold_ns), "TIME",
+         .help = "leave shorter waits out of a lock profile"},
         {0},
     },
 };
-
-static bool is_named(const char *word, size_t length, const char *name)
-{
-    return strlen(name) == length && strncasecmp(word, name, length) == 0;
-}
-
-int sampling_intervals(const struct sampling_options *options,
-                       uint64_t ret_interval[static EVENT_KINDS], struct error *err)
-{
-    const char *word = options->events;
-    do {
-        word += strspn(word, " ");
-        size_t length = strcspn(word, ", ");
-        if (!is_named(word, length, "cpu") && !is_named(word, length, "itimer") &&
-            !is_named(word, length, "ctimer"))
-            return error_usage(err, "use -e cpu", "this version cannot record '%.*s'", (int)length,
-                               word);
-        word += length + strspn(word + length, ", ");
-    } while (*word);
-    memset(ret_interval, 0, EVENT_KINDS * sizeof *ret_interval);
-    ret_interval[EVENT_CPU] = options->interval_ns;
-    return 0;
-}

@@ -79,16 +79,14 @@ static int configure(const struct serve_args *args, struct worker_settings *sett
     follower->startup_ns = args->startup_ns;
     http->token_file = args->token_file;
     http->defaults = (struct plan_defaults){
-        client_read_sampling, args->sampling.events, args->sampling.interval_ns,
-        args->duration_ns,    args->hold_ns,         args->cooldown_ns,
-        args->before_ns,
+        args->sampling, args->duration_ns, args->hold_ns, args->cooldown_ns, args->before_ns,
     };
     if (read_addresses(args, http, err) < 0 || http_check(http, err) < 0 ||
         (args->folder && check_folder(args, settings->selector, err) < 0))
         return error_status(err);
     if (args->keep_ns && args->keep_ns < NS_PER_S)
         return error_usage(err, "give 0, or 1s or more", "--keep is too short");
-    if (sampling_intervals(&args->sampling, follower->reel.sampling.interval, err) < 0)
+    if (sampling_parse(&args->sampling, &follower->reel.sampling, err) < 0)
         return error_wrap(err, "--event");
     struct format_choice choice;
     if (args->format && format_choose(args->format, NULL, &choice, err) < 0)

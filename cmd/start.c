@@ -17,7 +17,7 @@ static int start(void *untyped, const struct text_list *operands, struct error *
     auto_client client = CLIENT_NONE;
     auto_reply reply = {0};
     if (bracket_name(&args->bracket, &request, err) < 0 ||
-        sampling_intervals(&args->sampling, request.sampling.interval, err) < 0 ||
+        sampling_parse(&args->sampling, &request.sampling, err) < 0 ||
         client_start(&client, &args->client, operands->count ? operands->items[0] : NULL,
                      "flamecar start (until `flamecar stop`)", &request, &reply, err) < 0)
         return error_status(err);

@@ -86,8 +86,8 @@ int session_open(struct target *target, const char *owner, struct session **ret_
         shared_init(&session->shared, shared_ring_bytes((unsigned)get_nprocs()), err) < 0 ||
         libraries_init(&session->libraries, target, &session->shared, err) < 0)
         return error_status(err);
-    if ((errno = clock_getcpuclockid(target_pid(target), &session->cpu_clock)))
-        return error_system(err, NULL, "read the CPU time of JVM %d", target_pid(target));
+    if (clock_getcpuclockid(target_pid(target), &session->cpu_clock) != 0)
+        return error_set(err, ESRCH, NULL, "JVM %d has exited", target_pid(target));
 
     struct wire_message start = {
         .type = WIRE_START,
@@ -113,10 +113,6 @@ static uint64_t finer(uint64_t a, uint64_t b)
 int session_configure(struct session *session, const uint64_t interval[static EVENT_KINDS],
                       struct error *err)
 {
-    for (enum event event = 0; event < EVENT_KINDS; event++)
-        if (interval[event] && event != EVENT_CPU && event != EVENT_WALL && event != EVENT_LOCK)
-            return error_usage(err, "use cpu, wall or lock", "this version cannot record %s",
-                               event_name(event));
     if (session->ended)
         return error_set(err, ESRCH, NULL, "%s", session->ended);
 

@@ -19,8 +19,8 @@ must_use int session_open(struct target *target, const char *owner, struct sessi
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session *, session_free)
 
-/* Sets each event's interval; 0 turns it off. Samples carry their own weights, so open windows
- * stay right when an interval changes. */
+/* Sets the intervals of cpu, wall and lock; 0 turns it off. Samples carry their own weights, so
+ * open windows stay right when an interval changes. */
 must_use int session_configure(struct session *session, const uint64_t interval[static EVENT_KINDS],
                                struct error *err);
 

@@ -60,20 +60,20 @@ static int read_target(const struct api_call *call, struct request *request, str
 static int read_start(const struct api *api, const struct api_call *call, struct request *request,
                       struct error *err)
 {
-    const struct plan_defaults *defaults = api->defaults;
+    struct sampling_options sampling = api->defaults->sampling;
+    sampling.events = parameter(call, "events") ?: sampling.events;
     const char *tid_text = parameter(call, "tid");
-    uint64_t interval_ns = defaults->interval_ns, tid = 0;
+    uint64_t tid = 0;
     if (tid_text && (!text_to_count(tid_text, &tid) || !tid || tid > INT32_MAX))
         return error_usage(err, "give the last part of the link /proc/thread-self",
                            "tid: '%s' is not a thread id", tid_text);
     request->kind = REQUEST_START;
     request->thread.tid = (uint32_t)tid;
-    if (read_time(call, "interval", 1, &interval_ns, err) < 0 ||
+    if (read_time(call, "interval", 1, &sampling.interval_ns, err) < 0 ||
         read_time(call, "last", NS_PER_S, &request->last_ns, err) < 0 ||
         read_time(call, "duration", NS_PER_S, &request->duration_ns, err) < 0 ||
         read_text(call, "thread", "", request->thread.name, CUT_THREAD_BYTES, err) < 0 ||
-        defaults->read_sampling(parameter(call, "events") ?: defaults->events, interval_ns,
-                                &request->sampling, err) < 0)
+        sampling_parse(&sampling, &request->sampling, err) < 0)
         return error_status(err);
     return read_target(call, request, err);
 }

@@ -80,8 +80,11 @@ static int execute(struct follower *follower, const void *caller, const struct r
     if (capture->window && request->kind != REQUEST_WAIT)
         session_drain(follower->reel.session);
     reply->progress = progress_of(capture);
-    if (request->kind == REQUEST_DUMP)
+    if (request->kind == REQUEST_DUMP) {
+        if (capture->window)
+            session_settle(follower->reel.session);
         return reel_copy(capture, cut, err);
+    }
     if (request->kind == REQUEST_STOP) {
         reel_close(&follower->reel, capture, request->interrupted ? "interrupted" : NULL);
         reel_collect(&follower->reel, capture, cut);

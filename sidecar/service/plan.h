@@ -16,9 +16,7 @@ enum plan_kind {
 
 /* What a plan has unless it says otherwise. */
 struct plan_defaults {
-    sampling_reader *read_sampling;
-    const char *events;
-    uint64_t interval_ns;
+    struct sampling_options sampling;
     uint64_t duration_ns; /* if 0: the whole period for a schedule, 10 s for a trigger */
     uint64_t hold_ns, cooldown_ns, before_ns;
 };

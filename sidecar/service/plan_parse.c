@@ -21,7 +21,7 @@ static uint64_t *time_setting(const char *name, bool trigger, struct plan_defaul
         const char *name;
         uint64_t *value;
     } times[] = {
-        {"duration", &settings->duration_ns}, {"interval", &settings->interval_ns},
+        {"duration", &settings->duration_ns}, {"interval", &settings->sampling.interval_ns},
         {"hold", &settings->hold_ns},         {"cooldown", &settings->cooldown_ns},
         {"before", &settings->before_ns},
     };
@@ -42,7 +42,7 @@ static int read_settings(char *words, struct plan_defaults settings, struct plan
         const char *name = strsep(&value, "=");
         uint64_t *time_ns = time_setting(name, trigger, &settings);
         if (value && (strcasecmp(name, "events") == 0 || strcasecmp(name, "event") == 0))
-            settings.events = value;
+            settings.sampling.events = value;
         else if (!time_ns || !value)
             return error_usage(err,
                                trigger ? "use events=, interval=, duration=, hold=, cooldown= and "
@@ -50,7 +50,8 @@ static int read_settings(char *words, struct plan_defaults settings, struct plan
                                        : "use events=, interval= and duration=, with spaces "
                                          "between them",
                                "'%s' is not a setting", name);
-        else if (!read_time(value, time_ns == &settings.interval_ns ? 1 : NS_PER_S, time_ns))
+        else if (!read_time(value, time_ns == &settings.sampling.interval_ns ? 1 : NS_PER_S,
+                            time_ns))
             return error_usage(err, "write it like 10ms, 30s or 5m", "%s: '%s' is not a time", name,
                                value);
     }
@@ -58,7 +59,7 @@ static int read_settings(char *words, struct plan_defaults settings, struct plan
     plan->hold_ns = settings.hold_ns;
     plan->cooldown_ns = settings.cooldown_ns;
     plan->before_ns = trigger ? settings.before_ns : 0;
-    return settings.read_sampling(settings.events, settings.interval_ns, &plan->sampling, err);
+    return sampling_parse(&settings.sampling, &plan->sampling, err);
 }
 
 static char *next_word(char **words, const char *ends)

@@ -27,10 +27,18 @@ static int run(struct reel *reel, const struct sampling *wanted, struct error *e
     return 0;
 }
 
+static struct window *open_window(struct reel *reel, const struct sampling *sampling,
+                                  size_t limit_bytes)
+{
+    struct window *window = session_open_window(reel->session, sampling->interval, limit_bytes);
+    if (window)
+        window_set_lock_threshold(window, sampling->lock_threshold_ns);
+    return window;
+}
+
 static void open_newest(struct reel *reel)
 {
-    reel->newest =
-        session_open_window(reel->session, reel->settings->sampling.interval, WINDOW_LIMIT_BYTES);
+    reel->newest = open_window(reel, &reel->settings->sampling, WINDOW_LIMIT_BYTES);
     reel->turn_ns = clock_monotonic_ns() + MIN(TURN_NS, reel->settings->keep_ns);
 }
 
@@ -173,8 +181,7 @@ int reel_open(struct reel *reel, const struct request *request, const char *reas
         sampling_widen(&wanted, &request->sampling);
         if (run(reel, &wanted, err) < 0)
             return error_status(err);
-        capture->window =
-            session_open_window(reel->session, request->sampling.interval, CUT_LIMIT_BYTES);
+        capture->window = open_window(reel, &request->sampling, CUT_LIMIT_BYTES);
         if (!capture->window)
             return error_memory(err);
     }

@@ -3,12 +3,22 @@
 
 #include "sidecar/profile/profile.h"
 
+#define SAMPLING_MIN_NS UINT64_C(10000)
+#define SAMPLING_MAX_NS UINT64_C(60000000000)
+
 struct sampling {
     uint64_t interval[EVENT_KINDS];
+    uint64_t lock_threshold_ns;
 };
 
-/* Turns events, such as "cpu,wall", and an interval into a sampling, as -e and -i do. */
-typedef int sampling_reader(const char *events, uint64_t interval_ns, struct sampling *ret_sampling,
+/* The same, as people give it. */
+struct sampling_options {
+    const char *events;   /* such as "cpu,wall" */
+    uint64_t interval_ns; /* 0: each event's own default */
+    uint64_t lock_threshold_ns;
+};
+
+must_use int sampling_parse(const struct sampling_options *options, struct sampling *ret_sampling,
                             struct error *err);
 
 /* Adds the other's events, each at the finer of the two intervals. */
