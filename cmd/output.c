@@ -116,17 +116,56 @@ void output_narrow_events(struct output_options *options, const struct profile *
              event_name((enum event)__builtin_ctz(events)), buffer_text(&names));
 }
 
+struct delivery {
+    const struct profile *before, *profile;
+    struct format_choice choice;
+    const char *path;
+    bool began; /* to write pieces */
+    int status; /* of the writes so far */
+    struct error *err;
+};
+
+static void write_piece(void *context, const struct buffer *piece)
+{
+    struct delivery *delivery = context;
+    if (delivery->status == 0)
+        delivery->status =
+            output_file_write(delivery->path, delivery->choice.format, piece, delivery->err);
+    delivery->began = true;
+}
+
+static int render(const struct delivery *delivery, const struct report_options *options,
+                  struct buffer *report, struct error *err)
+{
+    const struct format_choice *choice = &delivery->choice;
+    report->size = 0;
+    return delivery->before ? format_render_diff(choice, delivery->before, delivery->profile,
+                                                 options, report, err)
+                            : format_render(choice, delivery->profile, options, report, err);
+}
+
 static int deliver_one(const struct output_options *options, struct destination to,
                        const struct profile *before, const struct profile *profile,
                        bool *stdout_is_free, struct error *err)
 {
-    struct format_choice choice;
     auto_buffer report = {0};
-    if (format_choose(to.format, to.path, &choice, err) < 0 ||
-        (before ? format_render_diff(&choice, before, profile, &options->report, &report, err)
-                : format_render(&choice, profile, &options->report, &report, err)) < 0)
+    struct delivery delivery = {before, profile, .path = to.path, .err = err};
+    struct report_options streaming = options->report;
+    streaming.drain = output_file_is_stream(to.path) ? write_piece : NULL;
+    streaming.drain_context = &delivery;
+    if (format_choose(to.format, to.path, &delivery.choice, err) < 0 ||
+        render(&delivery, &streaming, &report, err) < 0)
         return error_status(err);
-    return output_file_deliver(to.path, &choice, profile_get_summary(profile), &report,
+    if (delivery.began) {
+        write_piece(&delivery, &report);
+        if (delivery.status < 0 && render(&delivery, &options->report, &report, err) == 0)
+            output_file_rescue(delivery.choice.format, &report, stdout_is_free, err);
+        return delivery.status;
+    }
+    if (!report.size)
+        log_warning("the %s report is empty: there are no samples%s", delivery.choice.format->name,
+                    view_has_filters(&options->report.view) ? " that pass the filters" : "");
+    return output_file_deliver(to.path, &delivery.choice, profile_get_summary(profile), &report,
                                stdout_is_free, err);
 }
 

@@ -41,6 +41,11 @@ bool output_file_is_stdout(const char *path)
     return descriptor_of(path) == STDOUT_FILENO;
 }
 
+bool output_file_is_stream(const char *path)
+{
+    return descriptor_of(path) >= 0;
+}
+
 void output_file_expand(struct buffer *out, const char *pattern, const struct summary *summary)
 {
     for (const char *c = pattern; *c; c++) {

@@ -4,6 +4,8 @@
 #include "sidecar/format/format.h"
 
 bool output_file_is_stdout(const char *path);
+/* Whether it names an open descriptor, so that one write follows on from another. */
+bool output_file_is_stream(const char *path);
 
 /* Appends the path with %p, %t and %% expanded. */
 void output_file_expand(struct buffer *out, const char *pattern, const struct summary *summary);

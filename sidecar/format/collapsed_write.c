@@ -42,6 +42,7 @@ static int write_event(const struct profile *before, const struct profile *view,
             if (before)
                 buffer_printf(out, " %" PRIu64, old);
             buffer_printf(out, " %" PRIu64 "\n", count);
+            report_drain(options, out);
         }
         buffer_add_byte(&line, ';');
         ends[node->depth] = line.size;

@@ -14,7 +14,19 @@ struct report_options {
     uint64_t width;    /* of an SVG, in pixels */
     double minwidth;   /* the share, in percent, below which an SVG or tree leaves frames out */
     uint64_t top;      /* rows in a text report */
+    /* If set, takes a long report in pieces as it is made; the last piece stays in `out`. */
+    void (*drain)(void *context, const struct buffer *piece);
+    void *drain_context;
 };
+
+/* For writers whose output can be far larger than the profile, to call between lines. */
+static inline void report_drain(const struct report_options *options, struct buffer *out)
+{
+    if (options->drain && out->size >= 1 << 20 && !out->failed) {
+        options->drain(options->drain_context, out);
+        out->size = 0;
+    }
+}
 
 /* Writers append to `out`; the caller checks out->failed. They are given views: see view.h. */
 typedef int format_write_fn(const struct profile *view, const struct report_options *options,

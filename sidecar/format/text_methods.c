@@ -33,90 +33,107 @@ int text_write_flat(const struct profile *view, const struct report_options *opt
     return text_pages("Flat profile", add_flat, false, view, options, out, err);
 }
 
-struct call {
-    uint32_t ends[2]; /* names: the caller and the callee */
-    uint32_t counted_until;
-    uint64_t weight;
-};
-
 enum end {
     CALLER,
     CALLEE,
 };
 
-/* The calls, sorted by one of their ends and then heaviest first. */
+/* The nodes that have a caller, in the tree's order within each name at one end of the call. */
 struct call_list {
-    struct call *calls;
-    uint32_t *starts; /* by name, and one more */
+    uint32_t *nodes;
+    uint32_t *ends; /* by name: where its nodes end */
 };
 
-static void call_list_done(struct call_list *list)
+/* All calls between one method and another. */
+struct call {
+    uint64_t weight;
+    uint32_t name, counted_until;
+};
+
+struct graph {
+    struct call_list lists[2]; /* by enum end */
+    struct call *calls;        /* of one method */
+    uint32_t *places;          /* by name: its place in `calls` plus one, or 0 */
+};
+
+static void graph_done(struct graph *graph)
 {
-    free(list->calls);
-    free(list->starts);
+    for (size_t i = 0; i < COUNT_OF(graph->lists); i++) {
+        free(graph->lists[i].nodes);
+        free(graph->lists[i].ends);
+    }
+    free(graph->calls);
+    free(graph->places);
 }
 
-static int compare_calls(const void *left, const void *right, void *end_pointer)
+static uint32_t name_at(const struct tree *tree, uint32_t node, enum end end)
 {
-    const struct call *a = left, *b = right;
-    enum end end = *(enum end *)end_pointer;
-    if (a->ends[end] != b->ends[end])
-        return a->ends[end] < b->ends[end] ? -1 : 1;
-    if (a->weight != b->weight)
-        return a->weight > b->weight ? -1 : 1;
-    return (a->ends[!end] > b->ends[!end]) - (a->ends[!end] < b->ends[!end]);
+    return tree->nodes[end == CALLER ? tree->nodes[node].parent : node].name;
 }
 
-/* A call that recurs within one stack counts once. */
 static bool list_calls(struct call_list *list, const struct tree *tree, enum end end)
 {
-    auto_intern pairs = {0};
-    size_t capacity = 0;
-    list->starts = calloc(tree->names.count + 1, sizeof *list->starts);
-    if (!list->starts || !array_reserve(list->calls, capacity, 1))
+    list->nodes = calloc(tree->count, sizeof *list->nodes);
+    list->ends = calloc(tree->names.count + 1, sizeof *list->ends);
+    if (!list->nodes || !list->ends)
         return false;
-    for (uint32_t i = 1; i < tree->count; i++) {
-        const struct tree_node *node = &tree->nodes[i];
-        if (!node->parent)
-            continue;
-        struct call call = {{tree->nodes[node->parent].name, node->name}};
-        uint32_t known = pairs.count, id = intern_add(&pairs, call.ends, sizeof call.ends);
-        if (id == INTERN_NONE || !array_reserve(list->calls, capacity, (size_t)id + 1))
-            return false;
-        if (id == known) {
-            list->calls[id] = call;
-            list->starts[call.ends[end] + 1]++;
-        }
-        if (i >= list->calls[id].counted_until) {
-            list->calls[id].counted_until = node->end;
-            list->calls[id].weight += node->total;
-        }
-    }
-    qsort_r(list->calls, pairs.count, sizeof *list->calls, compare_calls, &end);
+    for (uint32_t i = 1; i < tree->count; i++)
+        list->ends[name_at(tree, i, end) + 1] += tree->nodes[i].parent != 0;
     for (uint32_t name = 0; name < tree->names.count; name++)
-        list->starts[name + 1] += list->starts[name];
+        list->ends[name + 1] += list->ends[name];
+    for (uint32_t i = 1; i < tree->count; i++)
+        if (tree->nodes[i].parent)
+            list->nodes[list->ends[name_at(tree, i, end)]++] = i;
     return true;
 }
 
-static void add_calls(struct text_page *page, const struct call_list *list, uint32_t name,
-                      enum end shown)
+static int compare_calls(const void *left, const void *right)
 {
-    for (uint32_t i = list->starts[name]; i < list->starts[name + 1]; i++) {
-        const struct call *call = &list->calls[i];
+    const struct call *a = left, *b = right;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return (a->name > b->name) - (a->name < b->name);
+}
+
+/* A call that recurs within one stack counts once. */
+static void add_calls(struct text_page *page, struct graph *graph, uint32_t name, enum end shown)
+{
+    const struct tree *tree = &page->tree;
+    const struct call_list *list = &graph->lists[!shown];
+    uint32_t count = 0;
+    for (uint32_t i = name ? list->ends[name - 1] : 0; i < list->ends[name]; i++) {
+        uint32_t node = list->nodes[i], other = name_at(tree, node, shown);
+        if (!graph->places[other]) {
+            graph->calls[count] = (struct call){.name = other};
+            graph->places[other] = ++count;
+        }
+        struct call *call = &graph->calls[graph->places[other] - 1];
+        if (node >= call->counted_until) {
+            call->counted_until = tree->nodes[node].end;
+            call->weight += tree->nodes[node].total;
+        }
+    }
+    qsort(graph->calls, count, sizeof *graph->calls, compare_calls);
+    for (const struct call *call = graph->calls; count--; call++) {
+        graph->places[call->name] = 0;
         buffer_printf(page->out, "%6.2f%% %7s %12" PRIu64 "      %s %s\n",
                       text_page_percent(page, call->weight), "",
                       amount_round(call->weight, page->unit), shown == CALLER ? "from" : "  to",
-                      tree_name(&page->tree, call->ends[shown]));
+                      tree_name(tree, call->name));
     }
+    report_drain(page->options, page->out);
 }
 
 static int add_graph(struct text_page *page, struct error *err)
 {
     const struct tree *tree = &page->tree;
-    auto_done(call_list_done) struct call_list by_caller = {0};
-    auto_done(call_list_done) struct call_list by_callee = {0};
+    auto_done(graph_done) struct graph graph = {
+        .calls = calloc(tree->names.count, sizeof *graph.calls),
+        .places = calloc(tree->names.count, sizeof *graph.places)};
     auto_free struct method *methods = methods_of(tree);
-    if (!methods || !list_calls(&by_caller, tree, CALLER) || !list_calls(&by_callee, tree, CALLEE))
+    if (!methods || !graph.calls || !graph.places ||
+        !list_calls(&graph.lists[CALLER], tree, CALLER) ||
+        !list_calls(&graph.lists[CALLEE], tree, CALLEE))
         return error_memory(err);
     methods_sort_by_total(methods, tree->names.count);
     buffer_printf(page->out, "%7s %7s %12s  method, with callers above and callees below\n",
@@ -124,12 +141,12 @@ static int add_graph(struct text_page *page, struct error *err)
     for (uint32_t i = 0; i < tree->names.count && i < page->rows && methods[i].now.total; i++) {
         const struct method *method = &methods[i];
         buffer_add_text(page->out, "----------------------------\n");
-        add_calls(page, &by_callee, method->name, CALLER);
+        add_calls(page, &graph, method->name, CALLER);
         buffer_printf(page->out, "%6.2f%% %6.2f%% %12" PRIu64 "  %s\n",
                       text_page_percent(page, method->now.total),
                       text_page_percent(page, method->now.self),
                       amount_round(method->now.total, page->unit), tree_name(tree, method->name));
-        add_calls(page, &by_caller, method->name, CALLEE);
+        add_calls(page, &graph, method->name, CALLEE);
     }
     return 0;
 }

@@ -30,6 +30,7 @@ static void add_tree_row(struct text_page *page, const struct tree_node *node)
     if (node->depth > MAX_INDENT)
         buffer_printf(page->out, "[%u] ", node->depth);
     buffer_printf(page->out, "%s\n", tree_name(&page->tree, node->name));
+    report_drain(page->options, page->out);
 }
 
 static int add_tree(struct text_page *page, struct error *err)
@@ -84,6 +85,7 @@ static int add_traces(struct text_page *page, struct error *err)
         for (uint32_t at = leaf.node, position = 0; at; at = nodes[at].parent)
             buffer_printf(page->out, "  [%2u] %s\n", position++,
                           tree_name(&page->tree, nodes[at].name));
+        report_drain(page->options, page->out);
     }
     text_page_add_rest(page, running);
     return 0;

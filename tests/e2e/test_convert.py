@@ -212,3 +212,22 @@ def test_in_a_pod_the_message_says_how_to_get_the_file_out(clean, tmp_path):
                       env={"KUBERNETES_SERVICE_HOST": "127.0.0.1"})
     assert "inside the container" in result.stderr
     assert f"flamecar convert {tmp_path}/a.html -o html > profile.html" in result.stderr
+
+
+@pytest.mark.parametrize("report", ["graph", "tree", "traces", "collapsed"])
+def test_a_long_report_streams_whole_and_is_saved_whole_if_that_fails(report, tmp_path):
+    source, saved = tmp_path / "in", tmp_path / "saved"
+    source.write_text("".join(f"main;{'f' * 300}{i};g{i % 7} {i + 1}\n" for i in range(8000)))
+    flamecar("convert", source, "-o", report, "-f", saved)
+    assert saved.stat().st_size > 2 << 20
+    assert flamecar("convert", source, "-o", report).stdout == saved.read_text()
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([FLAMECAR, "convert", source, "-o", report], stdout=full,
+                                stderr=subprocess.PIPE, env={"TMPDIR": str(tmp_path)}, timeout=60)
+    [rescued] = tmp_path.glob("flamecar-*")
+    assert result.returncode == 1 and rescued.read_text() == saved.read_text()
+
+
+def test_an_empty_report_says_why():
+    result = flamecar("convert", "-", "-o", "collapsed", "-I", "absent", input="main 1\n")
+    assert not result.stdout and "no samples that pass the filters" in result.stderr
