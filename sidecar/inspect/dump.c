@@ -21,9 +21,10 @@ void dump_done(struct dump *dump)
 
 int dump_take(struct target *target, bool search_heap, struct dump *dump, struct error *err)
 {
+    size_t limit_bytes = dump->limit_bytes ?: MAX_DUMP_BYTES;
     dump_done(dump);
     auto_buffer raw = {0}, maps = {0};
-    if (jcmd_collect(target, "threaddump", search_heap ? "-l" : "", MAX_DUMP_BYTES, &raw, err) < 0)
+    if (jcmd_collect(target, "threaddump", search_heap ? "-l" : "", limit_bytes, &raw, err) < 0)
         return error_status(err);
     dump->searched_heap = search_heap;
     /* Surrogates and zero bytes are rare, and converting takes a second copy. */

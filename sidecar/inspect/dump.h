@@ -36,6 +36,7 @@ struct dump_thread {
 
 /* Starts zeroed, and ends with dump_done. */
 struct dump {
+    size_t limit_bytes; /* of the JVM's text; 0 for the default */
     struct buffer text;
     struct dump_text preamble; /* before the first thread */
     struct dump_text trailer;  /* after the last */

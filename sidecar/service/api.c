@@ -109,7 +109,7 @@ static int save(const struct api *api, struct api_call *call, struct profile *pr
                 struct error *err)
 {
     auto_buffer id = {0};
-    if (courier_deliver(api->state->follower.reel.courier, profile, &id, err) < 0)
+    if (courier_deliver(api->state->follower.reel.courier, profile, NULL, &id, err) < 0)
         return error_status(err);
     auto_json json_t *json = json_pack("{ss?}", "id", id.size ? buffer_text(&id) : NULL);
     return send_json(call, json, err);

@@ -32,19 +32,19 @@ static void count_outcome(struct courier *courier, bool delivered)
     ++*(delivered ? &courier->stats.delivered : &courier->stats.lost);
 }
 
-static int deliver(const struct courier_routes *routes, struct profile *profile, struct buffer *id,
-                   struct error *err)
+static int deliver(const struct courier_routes *routes, struct profile *profile,
+                   const struct buffer *dump, struct buffer *id, struct error *err)
 {
     auto_done(text_list_done) struct text_list locations = {0};
     auto_buffer where = {0};
     if (publish_label(routes->options, profile, err) < 0)
         return error_status(err);
     /* Uploads first: the pod, and the store with it, may be about to go. */
-    if (publisher_queue(routes->publisher, routes->spool, profile, &locations, err) < 0)
+    if (publisher_queue(routes->publisher, routes->spool, profile, dump, &locations, err) < 0)
         log_error(err);
     for (size_t i = 0; i < locations.count; i++)
         buffer_printf(&where, "%s%s", i ? " and " : "uploading to ", locations.items[i]);
-    if (routes->store && store_add(routes->store, profile, id, err) < 0) {
+    if (routes->store && store_add(routes->store, profile, dump, id, err) < 0) {
         id->size = 0;
         log_error(err);
     }
@@ -59,10 +59,10 @@ static int deliver(const struct courier_routes *routes, struct profile *profile,
     return 0;
 }
 
-int courier_deliver(struct courier *courier, struct profile *profile, struct buffer *id,
-                    struct error *err)
+int courier_deliver(struct courier *courier, struct profile *profile, const struct buffer *dump,
+                    struct buffer *id, struct error *err)
 {
-    int status = deliver(&courier->routes, profile, id, err);
+    int status = deliver(&courier->routes, profile, dump, id, err);
     count_outcome(courier, status == 0);
     return status;
 }
@@ -78,7 +78,7 @@ static void do_job(struct courier *courier, struct cut *job)
         count_outcome(courier, false);
         error_prefix(&err, "the %s capture is lost", job->reason);
         log_error(&err);
-    } else if (courier_deliver(courier, profile, &id, &err) < 0) {
+    } else if (courier_deliver(courier, profile, dump_job_text(job->dump), &id, &err) < 0) {
         log_error(&err);
     }
 }

@@ -24,9 +24,10 @@ must_use int courier_start(const struct courier_routes *routes, struct courier *
 void courier_send(struct courier *courier, struct cut *cut);
 void courier_tidy(struct courier *courier, struct history *history);
 
-/* Delivers on the calling thread. Appends the capture's id in the store, if it has one. */
-must_use int courier_deliver(struct courier *courier, struct profile *profile, struct buffer *id,
-                             struct error *err);
+/* Delivers on the calling thread. Appends the capture's id in the store, if it has one. `dump` is a
+ * thread dump to keep beside it, or NULL. */
+must_use int courier_deliver(struct courier *courier, struct profile *profile,
+                             const struct buffer *dump, struct buffer *id, struct error *err);
 
 /* Waits until nothing is left to do. False if the monotonic deadline comes first. */
 bool courier_flush(struct courier *courier, uint64_t deadline_ns);

@@ -12,6 +12,7 @@ void cut_done(struct cut *cut)
 {
     profile_free(take_ptr(&cut->window));
     history_unref(take_ptr(&cut->history));
+    dump_job_free(take_ptr(&cut->dump));
 }
 
 static void note_shortfall(struct cut *cut, uint64_t covered_ns)

@@ -2,6 +2,7 @@
  * done beside the sampling; assembling is slow, and is done on some other thread. */
 #pragma once
 
+#include "sidecar/inspect/dump_job.h"
 #include "sidecar/recording/history.h"
 
 #define CUT_LIMIT_BYTES (64u << 20) /* for one capture, however long */
@@ -20,7 +21,8 @@ struct cut {
     unsigned events;            /* of the history; 0 for all */
     bool note_shortfall;        /* it is partial if the history has less than that */
     struct cut_thread thread;
-    const char *reason; /* static */
+    struct dump_job *dump; /* a thread dump to keep beside it, or NULL */
+    const char *reason;    /* static */
     char partial[160];
     char exit[32]; /* how the JVM ended, if it has and that is known */
 };

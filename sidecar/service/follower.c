@@ -47,10 +47,11 @@ static void report(struct follower *follower, const struct error *problem)
     log_error(&shown);
 }
 
-static void open_planned(struct follower *follower, const struct request *request,
-                         const char *reason, uint64_t end_ns)
+/* Returns the capture, or NULL. */
+static struct capture *open_planned(struct follower *follower, const struct request *request,
+                                    const char *reason, uint64_t end_ns)
 {
-    struct capture *capture;
+    struct capture *capture = NULL;
     struct error err = {0};
     if (reel_open(&follower->reel, request, reason, NULL, &capture, &err) == 0) {
         capture->deadline_ns = end_ns;
@@ -58,6 +59,7 @@ static void open_planned(struct follower *follower, const struct request *reques
         error_prefix(&err, "the %s capture cannot start", reason);
         report(follower, &err);
     }
+    return capture;
 }
 
 static void open_plan(struct follower *follower, const struct plan *plan, uint64_t end_ns)
@@ -69,7 +71,9 @@ static void open_plan(struct follower *follower, const struct plan *plan, uint64
         sampling_widen(&request.sampling, &follower->settings->reel.sampling);
     if (plan->kind != PLAN_SCHEDULE)
         log_info("JVM %d: --when '%s' asks for a capture", follower->pid, plan->text);
-    open_planned(follower, &request, plan_reason(plan), end_ns);
+    struct capture *capture = open_planned(follower, &request, plan_reason(plan), end_ns);
+    if (capture && plan->dumps_threads)
+        capture->cut.dump = dump_job_start(follower->pid);
 }
 
 static void open_startup(struct follower *follower)

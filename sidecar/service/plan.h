@@ -27,7 +27,8 @@ struct plan {
     struct sampling sampling;
     uint64_t duration_ns;
     uint64_t period_ns; /* a schedule's; the rest is a trigger's */
-    bool relative;      /* the threshold is a percentage, else cores or bytes */
+    bool dumps_threads;
+    bool relative; /* the threshold is a percentage, else cores or bytes */
     double threshold;
     uint64_t hold_ns, cooldown_ns, before_ns;
 };

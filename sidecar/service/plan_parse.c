@@ -43,10 +43,13 @@ static int read_settings(char *words, struct plan_defaults settings, struct plan
         uint64_t *time_ns = time_setting(name, trigger, &settings);
         if (value && (strcasecmp(name, "events") == 0 || strcasecmp(name, "event") == 0))
             settings.sampling.events = value;
+        else if (trigger && value && strcasecmp(name, "dump") == 0 &&
+                 strcasecmp(value, "threads") == 0)
+            plan->dumps_threads = true;
         else if (!time_ns || !value)
             return error_usage(err,
-                               trigger ? "use events=, interval=, duration=, hold=, cooldown= and "
-                                         "before=, with spaces between them"
+                               trigger ? "use events=, interval=, duration=, hold=, cooldown=, "
+                                         "before= and dump=threads, with spaces between them"
                                        : "use events=, interval= and duration=, with spaces "
                                          "between them",
                                "'%s' is not a setting", name);

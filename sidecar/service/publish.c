@@ -6,6 +6,7 @@
 
 #include "sidecar/base/clock.h"
 #include "sidecar/base/log.h"
+#include "sidecar/inspect/dump_job.h"
 #include "sidecar/sink/labels.h"
 #include "sidecar/sink/naming.h"
 
@@ -173,6 +174,7 @@ struct delivery {
     struct text_list *locations; /* or NULL */
     const struct format *given;  /* or NULL: the format that is not rendered, but `given_bytes` */
     const struct buffer *given_bytes;
+    const struct buffer *dump; /* or NULL */
     struct naming_facts facts;
     struct buffer stem;
     uint32_t failed_sinks;
@@ -252,6 +254,22 @@ static int deliver_rendition(struct delivery *delivery, const struct rendition *
     return 0;
 }
 
+static void deliver_dump(struct delivery *delivery)
+{
+    static const struct format text = {"threads", NULL, DUMP_JOB_EXTENSION,
+                                       "text/plain; charset=utf-8"};
+    struct rendition rendition = {{&text}, ALL_EVENTS};
+    for (size_t i = 0; i < delivery->publisher->sink_count; i++) {
+        const struct sink *sink = delivery->publisher->sinks[i];
+        rendition.sinks |= (uint32_t)(!sink_wants_pprof(sink) && !sink_file_name(sink)) << i;
+    }
+    delivery->given = &text;
+    delivery->given_bytes = delivery->dump;
+    struct error failure = {0};
+    if (deliver_rendition(delivery, &rendition, &failure) < 0)
+        note_failure(delivery, &failure);
+}
+
 static int deliver(struct delivery delivery)
 {
     const struct publisher *publisher = delivery.publisher;
@@ -279,6 +297,8 @@ static int deliver(struct delivery delivery)
             deliver_rendition(&delivery, &publisher->renditions[i], &failure) < 0)
             note_failure(&delivery, &failure);
     }
+    if (status == 0 && delivery.dump)
+        deliver_dump(&delivery);
     buffer_done(&delivery.stem);
     return delivery.failed ? error_status(delivery.err) : status;
 }
@@ -302,7 +322,9 @@ int publisher_start_spool(const struct publisher *publisher, const struct spool_
 }
 
 int publisher_queue(const struct publisher *publisher, struct spool *spool,
-                    const struct profile *profile, struct text_list *locations, struct error *err)
+                    const struct profile *profile, const struct buffer *dump,
+                    struct text_list *locations, struct error *err)
 {
-    return deliver((struct delivery){publisher, profile, spool, locations, .err = err});
+    return deliver(
+        (struct delivery){publisher, profile, spool, locations, .dump = dump, .err = err});
 }

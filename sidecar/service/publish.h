@@ -53,7 +53,8 @@ must_use int publisher_start_spool(const struct publisher *publisher,
                                    struct error *err);
 
 /* Renders on the calling thread, which may be any, and leaves the uploads to the spool. If
- * `locations` is not NULL, it gains where each object will go. */
+ * `locations` is not NULL, it gains where each object will go. A thread dump, unless NULL, goes
+ * beside the capture in every sink that is a folder. */
 must_use int publisher_queue(const struct publisher *publisher, struct spool *spool,
-                             const struct profile *profile, struct text_list *locations,
-                             struct error *err);
+                             const struct profile *profile, const struct buffer *dump,
+                             struct text_list *locations, struct error *err);

@@ -1,12 +1,17 @@
 #include "sidecar/service/store.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
+#include "sidecar/base/file.h"
 #include "sidecar/base/lock.h"
+#include "sidecar/base/log.h"
 #include "sidecar/format/jfr.h"
+#include "sidecar/inspect/dump_job.h"
 #include "sidecar/sink/catalog.h"
 #include "sidecar/sink/directory.h"
 #include "sidecar/sink/naming.h"
@@ -102,13 +107,30 @@ static bool is_routine(const struct catalog_capture *capture)
     return reason && strcmp(reason, "schedule") == 0;
 }
 
+static const char *dump_path(const struct store *store, const char *key, struct buffer *out)
+{
+    buffer_printf(out, "%s/%.*s." DUMP_JOB_EXTENSION, store->directory, (int)sink_stem_length(key),
+                  key);
+    return buffer_text(out);
+}
+
+static uint64_t bytes_of(const struct store *store, const struct catalog_capture *capture)
+{
+    auto_buffer path = {0};
+    struct stat dump;
+    bool has_dump =
+        !is_routine(capture) && stat(dump_path(store, capture->files->key, &path), &dump) == 0;
+    return capture->files->size_bytes + (has_dump ? (uint64_t)dump.st_size : 0);
+}
+
 static void remove_capture(const struct store *store, const char *key)
 {
-    auto_buffer path = {0}, about = {0};
+    auto_buffer path = {0}, about = {0}, dump = {0};
     buffer_printf(&path, "%s/%s", store->directory, key);
     buffer_printf(&about, "%s/.%.*s.json", store->directory, (int)sink_stem_length(key), key);
     unlink(buffer_text(&path));
     unlink(buffer_text(&about));
+    unlink(dump_path(store, key, &dump));
 }
 
 /* Makes room for one more. Scheduled captures go first while they fill half of the room, so that
@@ -124,7 +146,7 @@ static int make_room(struct store *store, size_t wanted_bytes, struct error *err
     } kinds[2] = {{wanted_bytes, 1}, {0}};
     for (size_t i = 0; i < catalog.count; i++) {
         const struct catalog_capture *capture = &catalog.captures[i];
-        kinds[is_routine(capture)].bytes += is_ours(capture) ? capture->files->size_bytes : 0;
+        kinds[is_routine(capture)].bytes += is_ours(capture) ? bytes_of(store, capture) : 0;
         kinds[is_routine(capture)].count += is_ours(capture);
     }
     while (kinds[0].count + kinds[1].count > 1 &&
@@ -136,15 +158,15 @@ static int make_room(struct store *store, size_t wanted_bytes, struct error *err
         do
             oldest = &catalog.captures[kinds[routine].next++];
         while (!is_ours(oldest) || is_routine(oldest) != routine);
+        kinds[routine].bytes -= bytes_of(store, oldest);
         remove_capture(store, oldest->files->key);
-        kinds[routine].bytes -= oldest->files->size_bytes;
         kinds[routine].count--;
     }
     return 0;
 }
 
-int store_add(struct store *store, const struct profile *profile, struct buffer *id,
-              struct error *err)
+int store_add(struct store *store, const struct profile *profile, const struct buffer *dump,
+              struct buffer *id, struct error *err)
 {
     const struct summary *summary = profile_get_summary(profile);
     uint64_t random;
@@ -165,9 +187,14 @@ int store_add(struct store *store, const struct profile *profile, struct buffer 
         return error_status(err);
     struct sink_object object = {buffer_text(id), NULL, unique, about, bytes.data, bytes.size};
     WITH_LOCK(&store->lock);
-    if (make_room(store, bytes.size, err) < 0)
+    if (make_room(store, bytes.size + (dump ? dump->size : 0), err) < 0 ||
+        sink_put(store->sink, &object, err) < 0)
         return error_status(err);
-    return sink_put(store->sink, &object, err);
+    auto_buffer path = {0};
+    if (dump && file_replace(AT_FDCWD, dump_path(store, object.key, &path), 0666, dump->data,
+                             dump->size) < 0)
+        log_warning("cannot write %s: %s", buffer_text(&path), strerror(errno));
+    return 0;
 }
 
 int store_list(struct store *store, json_t **ret_list, struct error *err)

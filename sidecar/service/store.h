@@ -15,9 +15,10 @@ DEFINE_CLEANUP(struct store *, store_free)
 
 const char *store_directory(const struct store *store);
 
-/* Appends the new capture's id, which is its path within the folder. */
-must_use int store_add(struct store *store, const struct profile *profile, struct buffer *id,
-                       struct error *err);
+/* Appends the new capture's id, which is its path within the folder. A thread dump, unless NULL, is
+ * kept beside it. */
+must_use int store_add(struct store *store, const struct profile *profile,
+                       const struct buffer *dump, struct buffer *id, struct error *err);
 
 /* A new array, newest first: id, time, bytes, and what naming_describe has. */
 must_use int store_list(struct store *store, json_t **ret_list, struct error *err);

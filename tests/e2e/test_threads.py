@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cli import flamecar, start_flamecar
+from support.cli import await_true, flamecar, start_flamecar
 from support.jvm import JDKS, Jvm
 
 FORGED = ('evil" #99 prio=5 os_prio=0 tid=0x00007f0000001000 nid=0x1 runnable\n'
@@ -157,6 +157,22 @@ def test_table_works_where_attach_does_not(start_jvm):
     (["--dump", "--no-pause"], "leave out one")])
 def test_bad_options_name_the_fix(options, message):
     assert message in flamecar("threads", *options, os.getpid(), status=2).stderr
+
+
+def test_a_trigger_stores_a_dump_beside_its_capture(crowd, tmp_path):
+    data, store = tmp_path / "data", tmp_path / "store"
+    serve = start_flamecar("serve", "--when", "memory>1Mi hold=0 duration=200ms dump=threads",
+                           "--data-dir", data, "--control-dir", tmp_path / "control",
+                           "--upload", f"file://{store}/", crowd.pid)
+    try:
+        for folder in (data, store):
+            [dump] = await_true(lambda: list(folder.rglob("*-trigger-memory-*.tdump")))
+            assert "Found 2 deadlocks." in dump.read_text()
+            await_true(dump.with_suffix(".jfr").exists)
+        assert "holder" in by_name(report(crowd))
+    finally:
+        serve.terminate()
+        serve.communicate(timeout=60)
 
 
 def test_jcmd_gives_the_jvms_own_answer(crowd):

@@ -308,7 +308,7 @@ static void a_queued_profile_goes_where_it_was_said_to(void **state)
     assert_int_equal(publisher_new(&options, NULL, NULL, &publisher, &err), 0);
     assert_int_equal(
         publisher_start_spool(publisher, &(struct spool_options){NULL, 1 << 20}, &spool, &err), 0);
-    assert_int_equal(publisher_queue(publisher, spool, profile, &locations, &err), 0);
+    assert_int_equal(publisher_queue(publisher, spool, profile, NULL, &locations, &err), 0);
     assert_int_equal(spool_flush(spool, clock_monotonic_ns() + PATIENCE_S * NS_PER_S), 0);
     assert_int_equal(locations.count, 2);
     for (size_t i = 0; i < locations.count; i++)
