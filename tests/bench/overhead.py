@@ -44,8 +44,8 @@ def parse_settings():
         help="default: those in JDKS, else Debian's")
     add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     add("--tools", nargs="+", choices=PROFILERS, default=list(PROFILERS))
-    add("--event", choices=EVENTS, default="cpu")
-    add("--interval", type=positive, default=10, metavar="MS", help="default: %(default)s")
+    add("--event", choices=EVENTS, help="default: the workload's own")
+    add("--interval", type=positive, metavar="MS", help="default: the workload's own")
     add("--rounds", type=positive, default=3, help="default: %(default)s")
     add("--duration", type=positive, default=20, metavar="SECONDS", help="default: %(default)s")
     add("--warm-up", type=float, default=20, metavar="SECONDS", help="default: %(default)s")
@@ -88,16 +88,19 @@ def main():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{len(os.sched_getaffinity(0))} cores of {processor[1] if processor else 'this machine'}"
           f", Linux {platform.release()}, load {os.getloadavg()[0]:.1f} at the start.\n"
-          f"Event {settings.event} at {settings.interval} ms; rounds: {settings.rounds} of "
-          f"{settings.duration} s. Output is in {OUTPUT}.", flush=True)
+          f"Rounds: {settings.rounds} of {settings.duration} s. Output is in {OUTPUT}.", flush=True)
     for jdk in map(find_jdk, settings.jdks):
         for name in settings.workloads:
             workload = WORKLOADS[name]
+            case = argparse.Namespace(**{**vars(settings),
+                                         "event": settings.event or workload.event,
+                                         "interval": settings.interval or workload.interval})
             if jdk.version < workload.oldest_jdk:
                 table = f"Not run: it needs JDK {workload.oldest_jdk} or later."
             else:
-                table = report.table(run_case(name, jdk, settings))
-            print(f"\n### JDK {jdk.version}: {workload.summary}\n\n{table}", flush=True)
+                table = report.table(run_case(name, jdk, case))
+            print(f"\n### JDK {jdk.version}: {workload.summary}, {case.event} at {case.interval} ms"
+                  f"\n\n{table}", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,12 @@ class Event:
 EVENTS = {
     "cpu": Event("-e cpu -i {interval}", "-e ctimer -i {interval} --cstack vm",
                  {"jdk.ExecutionSample": {"period": "{interval}"}}, cpu_timers=True),
+    "wall": Event("-e wall -i {interval}", "-e wall -i {interval} --cstack vm",
+                  {name: {"period": "{interval}"}
+                   for name in ("jdk.ExecutionSample", "jdk.NativeMethodSample")}),
+    "lock": Event("-e lock -i {interval}", "--lock {interval}",
+                  {name: {"threshold": "{interval}", "stackTrace": "true"}
+                   for name in ("jdk.JavaMonitorEnter", "jdk.ThreadPark")}),
 }
 
 

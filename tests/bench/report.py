@@ -19,6 +19,7 @@ ROWS = [
     ("handlers_ms", "- in handlers", True),
     ("threads_ms", "- on its threads in the JVM", True),
     ("command_ms", "- in its own processes", False),
+    ("whole_percent", "All CPU of the JVM and the tool, % of a core", True),
     ("start_ms", "Command to sampling, ms", True),
     ("beyond_ms", "Command's time beyond the profile, ms", True),
     ("jvm_mb", "Growth of the JVM's resident memory, MB", True),

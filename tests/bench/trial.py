@@ -49,14 +49,16 @@ def measure(running, tool, settings):
     all_ns = tool.command_cpu_ns + threads_ns + handlers_ns
     intervals = cores * settings.duration * 1000 / settings.interval
     return Trial({
-        "handler_us": ratio(outcome.handler_ns, 1e3),
+        "handler_us": ratio(outcome.handler_ns, 1e3) if tool.event.cpu_timers else None,
         "depth": stacks.mean_depth(profile) if profile else None,
-        "broken": ratio(stacks.broken(profile).total(), counted, 100) if profile else None,
+        "broken": (ratio(stacks.broken(profile).total(), counted, 100)
+                   if profile and tool.event.cpu_timers else None),
         "own_broken": ratio(outcome.own_broken, outcome.samples, 100),
         "coverage": ratio(counted, intervals, 100) if tool.event.cpu_timers else None,
         "rate": rate,
         "rate_per_cpu": rate / cores,
         "cpu_ms": all_ns / 1e6 if tool.process else None,
+        "whole_percent": 100 * (cores + tool.command_cpu_ns / 1e9 / settings.duration),
         "handlers_ms": handlers_ns / 1e6 or None,
         "threads_ms": threads_ns / 1e6 if tool.process else None,
         "command_ms": tool.command_cpu_ns / 1e6 or None,

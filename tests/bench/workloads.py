@@ -32,6 +32,8 @@ class Workload:
     start: Callable  # (jdk, flags) -> a context manager that gives a Running
     warm_up_share: float = 1  # of --warm-up
     oldest_jdk: int = 8
+    event: str = "cpu"
+    interval: int = 10  # ms
 
 
 def metered(main):
@@ -97,4 +99,8 @@ WORKLOADS = {
     "tomcat": Workload("Tomcat serving a JSP to 16 connections", tomcat, oldest_jdk=11),
     "deep": Workload("megamorphic stacks, 150 calls deep", metered("Megamorphic"), 0.5),
     "classes": Workload("a quiet JVM with 25,000 classes", metered("ManyClasses"), 0.5),
+    "parked": Workload("2,000 parked threads", metered("Parked"), 0.25, event="wall", interval=50),
+    "parked-fine": Workload("2,000 parked threads", metered("Parked"), 0.25, event="wall"),
+    "convoy": Workload("eight threads contending for two locks", metered("Convoy"), 0.25,
+                       event="lock", interval=1),
 }
