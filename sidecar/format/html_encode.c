@@ -31,6 +31,12 @@ enum {
     THOROUGH_BYTES = 256 << 10,
 };
 
+/* A sample, under keys that sort by time and then by all else that does not add up. */
+struct row {
+    uint64_t when, what;
+    uint32_t number;
+};
+
 struct encoder {
     const struct html_content *content;
     const struct profile *view;
@@ -44,6 +50,8 @@ struct encoder {
     uint32_t (*recent)[HTML_PREDICTIONS];
     uint32_t *frame_numbers, *string_numbers; /* by id in the view; 0 until they are met */
     uint32_t *frame_ids;                      /* by number */
+    struct row *rows;                         /* of one stack */
+    size_t row_capacity;
     const char *last_string;
     uint32_t stack_count, frame_count, string_count;
     uint64_t node_count, row_count;
@@ -56,6 +64,7 @@ static void encoder_done(struct encoder *encoder)
     free(encoder->stacks);
     free(encoder->ends);
     free(encoder->grouped);
+    free(encoder->rows);
     free(encoder->recent);
     free(encoder->frame_numbers);
     free(encoder->string_numbers);
@@ -184,76 +193,89 @@ static void add_frames(struct encoder *encoder)
     }
 }
 
-struct row {
-    uint64_t fields[HTML_FIELDS];
-};
-
 /* A sample from outside the window, such as an old survivor, goes in the nearest bucket. */
 static struct row row_of(const struct encoder *encoder, uint32_t number)
 {
     const struct sample *sample = &encoder->samples[number];
     const struct html_scales *scales = &encoder->scales;
     uint64_t since_ns = sample->time_ns - MIN(sample->time_ns, scales->origin_ns);
-    return (struct row){{
-        [HTML_SOURCE] =
-            encoder->content->before ? number < encoder->content->before_samples : sample->source,
-        [HTML_EVENT] = sample->event,
-        [HTML_THREAD] = sample->thread,
-        [HTML_FLAGS] = sample->flags,
-        [HTML_STATE] = sample->state,
-        [HTML_BUCKET] = MIN(since_ns / scales->bucket_ns, scales->buckets - 1),
-        [HTML_WEIGHT] = sample->weight,
-        [HTML_COUNT] = sample->count,
-        [HTML_OBJECTS] = sample->objects,
-    }};
+    uint64_t bucket = MIN(since_ns / scales->bucket_ns, scales->buckets - 1);
+    uint32_t source =
+        encoder->content->before ? number < encoder->content->before_samples : sample->source;
+    return (struct row){
+        .when = bucket << 48 | (uint64_t)sample->state << 40 | (uint64_t)sample->flags << 32 |
+                sample->thread,
+        .what = (uint64_t)sample->event << 32 | source,
+        .number = number,
+    };
 }
 
-/* By time, then by all that does not add up. */
-static int order_rows(const struct row *a, const struct row *b)
+static int compare_rows(const void *left, const void *right)
 {
-    for (int field = HTML_BUCKET; field >= 0; field--)
-        if (a->fields[field] != b->fields[field])
-            return a->fields[field] < b->fields[field] ? -1 : 1;
-    return 0;
+    const struct row *a = left, *b = right;
+    if (a->when != b->when)
+        return a->when < b->when ? -1 : 1;
+    return (a->what > b->what) - (a->what < b->what);
 }
 
-static int compare_samples(const void *left, const void *right, void *encoder)
+/* Adds up the samples of rows that are equal, and returns the first row that differs. */
+static const struct row *add_row(struct encoder *encoder, const struct row *row,
+                                 const struct row *end, uint64_t last_bucket)
 {
-    struct row a = row_of(encoder, *(const uint32_t *)left);
-    struct row b = row_of(encoder, *(const uint32_t *)right);
-    return order_rows(&a, &b);
-}
-
-static void add_row(struct encoder *encoder, struct row row, uint64_t last_bucket)
-{
-    enum event event = (enum event)row.fields[HTML_EVENT];
-    uint64_t interval = summary_interval(profile_get_summary(encoder->view), event);
-    if (row.fields[HTML_COUNT] == row.fields[HTML_WEIGHT] / interval)
-        row.fields[HTML_COUNT] = 0;
-    row.fields[HTML_WEIGHT] /= MAX(encoder->scales.weight[event], 1);
-    row.fields[HTML_BUCKET] -= last_bucket;
-    for (size_t field = 0; field < HTML_FIELDS; field++)
-        add_number(&encoder->sections[ROW_FIELDS + field], row.fields[field]);
-}
-
-static void add_rows(struct encoder *encoder, uint32_t stack)
-{
-    uint32_t at = stack ? encoder->ends[stack - 1] : 0, end = encoder->ends[stack], rows = 0;
-    qsort_r(encoder->grouped + at, end - at, sizeof(uint32_t), compare_samples, encoder);
-    for (uint64_t last_bucket = 0; at < end; rows++) {
-        struct row row = row_of(encoder, encoder->grouped[at]);
-        while (++at < end) {
-            struct row next = row_of(encoder, encoder->grouped[at]);
-            if (order_rows(&row, &next))
-                break;
-            for (size_t field = HTML_WEIGHT; field < HTML_FIELDS; field++)
-                row.fields[field] += next.fields[field];
-        }
-        add_row(encoder, row, last_bucket);
-        last_bucket = row.fields[HTML_BUCKET];
+    const struct row *first = row;
+    const struct sample *sample = &encoder->samples[row->number];
+    uint64_t fields[HTML_FIELDS] = {
+        [HTML_SOURCE] = (uint32_t)row->what, [HTML_EVENT] = sample->event,
+        [HTML_THREAD] = sample->thread,      [HTML_FLAGS] = sample->flags,
+        [HTML_STATE] = sample->state,        [HTML_BUCKET] = (row->when >> 48) - last_bucket,
+    };
+    for (; row < end && compare_rows(first, row) == 0; row++) {
+        fields[HTML_WEIGHT] += encoder->samples[row->number].weight;
+        fields[HTML_COUNT] += encoder->samples[row->number].count;
+        fields[HTML_OBJECTS] += encoder->samples[row->number].objects;
     }
-    add_number(&encoder->sections[STACK_ROWS], rows);
-    encoder->row_count += rows;
+    uint64_t interval = summary_interval(profile_get_summary(encoder->view), sample->event);
+    if (fields[HTML_COUNT] == fields[HTML_WEIGHT] / interval)
+        fields[HTML_COUNT] = 0;
+    fields[HTML_WEIGHT] /= MAX(encoder->scales.weight[sample->event], 1);
+    for (size_t field = 0; field < HTML_FIELDS; field++)
+        add_number(&encoder->sections[ROW_FIELDS + field], fields[field]);
+    return row;
+}
+
+static uint32_t first_sample(const struct encoder *encoder, uint32_t stack)
+{
+    return stack ? encoder->ends[stack - 1] : 0;
+}
+
+static bool add_rows(struct encoder *encoder, uint32_t stack)
+{
+    uint32_t start = first_sample(encoder, stack), count = encoder->ends[stack] - start, added = 0;
+    if (!array_reserve(encoder->rows, encoder->row_capacity, count))
+        return false;
+    struct row *rows = encoder->rows;
+    bool sorted = true;
+    for (uint32_t i = 0; i < count; i++) {
+        rows[i] = row_of(encoder, encoder->grouped[start + i]);
+        sorted &= !i || compare_rows(&rows[i - 1], &rows[i]) <= 0;
+    }
+    if (!sorted)
+        qsort(rows, count, sizeof *rows, compare_rows);
+    for (const struct row *row = rows; row < rows + count; added++)
+        row = add_row(encoder, row, rows + count, row > rows ? row[-1].when >> 48 : 0);
+    add_number(&encoder->sections[STACK_ROWS], added);
+    encoder->row_count += added;
+    return true;
+}
+
+/* A stack's samples lie far apart, and most stacks have few. */
+static void prefetch_samples(const struct encoder *encoder, uint32_t stack)
+{
+    uint32_t at = first_sample(encoder, stack);
+    for (uint32_t end = MIN(encoder->ends[stack], at + 16); at < end; at++) {
+        __builtin_prefetch(&encoder->samples[encoder->grouped[at]].time_ns);
+        __builtin_prefetch(&encoder->samples[encoder->grouped[at]].objects);
+    }
 }
 
 static bool add_meta(struct encoder *encoder)
@@ -334,7 +356,11 @@ int html_encode(const struct html_content *content, struct buffer *out, struct e
     group_samples(&encoder, (uint32_t)count);
     add_stacks(&encoder);
     add_frames(&encoder);
-    for (uint32_t i = 0; i < encoder.stack_count; i++)
-        add_rows(&encoder, encoder.stacks[i]);
+    for (uint32_t i = 0; i < encoder.stack_count; i++) {
+        if (i + 4 < encoder.stack_count)
+            prefetch_samples(&encoder, encoder.stacks[i + 4]);
+        if (!add_rows(&encoder, encoder.stacks[i]))
+            return error_memory(err);
+    }
     return add_meta(&encoder) && compress_sections(encoder.sections, out) ? 0 : error_memory(err);
 }

@@ -56,8 +56,12 @@ struct html_scales html_scales_of(const struct html_content *content)
         return scales;
     /* Buckets shorter than the gap between samples would draw a comb. */
     uint64_t gap_ns = MAX(summary->interval[EVENT_CPU], summary->interval[EVENT_WALL]);
-    scales.bucket_ns =
-        round_bucket_ns(MAX(length_ns / MAX_BUCKETS, MAX(gap_ns, summary->resolution_ns)));
+    uint64_t merged_ns = MIN(summary->resolution_ns, INT64_MAX / 2);
+    uint64_t least_ns = MAX(length_ns / MAX_BUCKETS, MAX(gap_ns, merged_ns));
+    scales.bucket_ns = round_bucket_ns(least_ns);
+    /* So would buckets that hold now one and now two of those in which samples were merged. */
+    if (merged_ns && scales.bucket_ns % merged_ns && scales.bucket_ns / merged_ns < 16)
+        scales.bucket_ns = roundup(MIN(least_ns, INT64_MAX / 2), merged_ns);
     scales.buckets = (uint32_t)MAX(
         length_ns / scales.bucket_ns + (length_ns % scales.bucket_ns > scales.bucket_ns / 4), 1);
     return scales;

@@ -244,8 +244,10 @@ static int read_chunk(struct input *in, struct jfr_events *events, struct error 
     events->stacks = (struct jfr_stacks){&events->chunk, events->profile};
     if (read_definitions(&source, err) < 0)
         return error_status(err);
-    if (!events->chunk.roles[ROLE_SAMPLE])
+    if (!events->chunk.roles[ROLE_SAMPLE]) {
+        profile_summary(events->profile)->duration_ns = events->settings.duration_ns;
         profile_limit_samples(events->profile, MAX_EXACT_SAMPLES);
+    }
     if ((source.streams ? read_streaming(&source, err) : read_held(&source, err)) < 0)
         return error_status(err);
     int status = events->settings.cut ? CUT : WHOLE;

@@ -8,7 +8,7 @@
 enum {
     MAX_AGGREGATED_POINTS = 32768,
     MIN_AGGREGATED_SAMPLES = 256,
-    MIN_BUCKETS = 256,
+    MIN_BUCKETS = 128,
     MAX_FRAMES_PER_BYTE = 32,
     EXPANSION_GRACE_FRAMES = 1 << 24,
 };
@@ -212,13 +212,14 @@ static void thin_samples(struct profile *profile)
     struct timeline *timeline = &profile->timeline;
     uint64_t *bucket_ns = &profile->summary.resolution_ns;
     size_t wanted = profile->sample_limit / 4 * (profile->limit_bytes ? 3 : 2);
-    bool merged =
-        timeline_coarsen(timeline, wanted, profile->limit_bytes ? 1 : MIN_BUCKETS, bucket_ns);
+    uint64_t span_ns = profile->limit_bytes ? 0 : profile->summary.duration_ns;
+    bool merged = timeline_coarsen(timeline, wanted, profile->limit_bytes ? 1 : MIN_BUCKETS,
+                                   span_ns, bucket_ns);
     if (merged && profile->limit_bytes && timeline->sample_count > wanted) {
         uint32_t thread = other_threads(profile);
         for (size_t i = 0; i < timeline->sample_count; i++)
             timeline->samples[i].thread = timeline->samples[i].thread ? thread : 0;
-        merged = timeline_coarsen(timeline, wanted, 1, bucket_ns);
+        merged = timeline_coarsen(timeline, wanted, 1, span_ns, bucket_ns);
     }
     /* In an aggregating profile, what remains is bounded by the number of stacks. */
     if (timeline->sample_count > wanted)
@@ -239,7 +240,9 @@ void profile_add_sample(struct profile *profile, struct sample sample)
         fail(profile, FAILURE_MEMORY);
     } else {
         sample.count = MAX(sample.count, 1);
-        timeline->samples[timeline->sample_count++] = sample;
+        if (!profile->sample_limit ||
+            !timeline_absorb(timeline, &sample, profile->summary.resolution_ns ?: 1))
+            timeline->samples[timeline->sample_count++] = sample;
         profile->totals[sample.event] += sample.weight;
         profile->events |= 1U << sample.event;
     }

@@ -167,8 +167,8 @@ uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum
  * threads merge; and stacks that find no room are cut to their leaf under [profile full]. */
 void profile_aggregate(struct profile *profile, size_t limit_bytes);
 
-/* Past `count` samples, merges like ones in time buckets, but keeps 128 buckets or more, and every
- * thread and stack. */
+/* Past `count` samples, merges like ones in time buckets, but keeps 64 buckets or more, and every
+ * thread and stack. Setting the summary's duration first saves work. */
 void profile_limit_samples(struct profile *profile, size_t count);
 
 /* For readers of formats in which a few bytes can stand for a long stack: fails the profile once

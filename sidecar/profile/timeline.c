@@ -7,10 +7,16 @@
 /* Doubling this reaches one second exactly. */
 #define FIRST_BUCKET_NS (NS_PER_S / 16)
 
+enum {
+    RECENT_BITS = 15,
+    LOOK_AHEAD = 16,
+};
+
 void timeline_done(struct timeline *timeline)
 {
     free(timeline->samples);
     free(timeline->points);
+    free(timeline->recent);
 }
 
 struct likeness {
@@ -29,36 +35,60 @@ static uint32_t add_saturating(uint32_t a, uint32_t b)
     return a > UINT32_MAX - b ? UINT32_MAX : a + b;
 }
 
-static struct sample *find_like(struct timeline *timeline, const struct index *index, uint32_t hash,
-                                const struct likeness *wanted, uint64_t bucket_ns)
+/* Merges `sample` into `like`, if they are alike. */
+static bool absorb(struct sample *like, const struct sample *sample, uint64_t bucket_ns)
 {
-    struct index_probe probe = index_probe(index, hash);
-    for (uint32_t at; index_next(&probe, &at);) {
-        struct likeness found = likeness_of(&timeline->samples[at], bucket_ns);
-        if (memcmp(&found, wanted, sizeof found) == 0)
-            return &timeline->samples[at];
-    }
-    return NULL;
+    if (like->stack != sample->stack)
+        return false;
+    struct likeness a = likeness_of(like, bucket_ns), b = likeness_of(sample, bucket_ns);
+    if (a.bucket != b.bucket || a.thread != b.thread || a.source != b.source || a.kind != b.kind)
+        return false;
+    like->time_ns = MIN(like->time_ns, sample->time_ns);
+    like->weight += sample->weight;
+    like->count = add_saturating(like->count, sample->count);
+    like->objects = add_saturating(like->objects, sample->objects);
+    return true;
 }
 
+/* Its hash has no seed, so that a file always gives the same samples; a collision costs nothing. */
+bool timeline_absorb(struct timeline *timeline, const struct sample *sample, uint64_t bucket_ns)
+{
+    if (!timeline->recent)
+        return false;
+    uint32_t hash = (sample->stack + (sample->thread << 20)) * UINT32_C(0x9e3779b1);
+    uint32_t *guess = &timeline->recent[hash >> (32 - RECENT_BITS)];
+    if (*guess < timeline->sample_count && absorb(&timeline->samples[*guess], sample, bucket_ns))
+        return true;
+    *guess = (uint32_t)timeline->sample_count;
+    return false;
+}
+
+/* The index outgrows the cache, so each sample's slot is fetched a little before its turn. */
 static bool merge_like(struct timeline *timeline, uint64_t bucket_ns)
 {
     auto_done(index_done) struct index index = {0};
-    size_t kept = 0;
+    struct sample *samples = timeline->samples;
+    uint32_t hashes[LOOK_AHEAD];
+    size_t kept = 0, count = timeline->sample_count;
     bool indexed = true;
-    for (size_t i = 0; i < timeline->sample_count; i++) {
-        struct sample sample = timeline->samples[i];
-        struct likeness likeness = likeness_of(&sample, bucket_ns);
-        uint32_t hash = index_hash(&likeness, sizeof likeness);
-        struct sample *like = find_like(timeline, &index, hash, &likeness, bucket_ns);
-        if (like) {
-            like->time_ns = MIN(like->time_ns, sample.time_ns);
-            like->weight += sample.weight;
-            like->count = add_saturating(like->count, sample.count);
-            like->objects = add_saturating(like->objects, sample.objects);
-        } else {
-            indexed = indexed && index_add(&index, hash, (uint32_t)kept);
-            timeline->samples[kept++] = sample;
+    for (size_t ahead = 0; ahead < count + LOOK_AHEAD; ahead++) {
+        uint32_t *hash = &hashes[ahead % LOOK_AHEAD];
+        if (ahead >= LOOK_AHEAD) {
+            const struct sample *sample = &samples[ahead - LOOK_AHEAD];
+            struct index_probe probe = index_probe(&index, *hash);
+            bool merged = false;
+            for (uint32_t at; !merged && index_next(&probe, &at);)
+                merged = absorb(&samples[at], sample, bucket_ns);
+            if (!merged) {
+                indexed = indexed && index_add(&index, *hash, (uint32_t)kept);
+                samples[kept++] = *sample;
+            }
+        }
+        if (ahead < count) {
+            struct likeness likeness = likeness_of(&samples[ahead], bucket_ns);
+            *hash = index_hash(&likeness, sizeof likeness);
+            if (index.slots)
+                __builtin_prefetch(&index.slots[*hash & index.mask]);
         }
     }
     timeline->sample_count = kept;
@@ -66,7 +96,7 @@ static bool merge_like(struct timeline *timeline, uint64_t bucket_ns)
 }
 
 bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t min_buckets,
-                      uint64_t *bucket_ns)
+                      uint64_t span_ns, uint64_t *bucket_ns)
 {
     uint64_t first_ns = UINT64_MAX, last_ns = 0;
     for (size_t i = 0; i < timeline->sample_count; i++) {
@@ -77,8 +107,11 @@ bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t min_buc
     if (!last_ns)
         return merge_like(timeline, 1);
     *bucket_ns = MAX(*bucket_ns, FIRST_BUCKET_NS);
+    if (!timeline->recent && min_buckets > 1)
+        timeline->recent = calloc(1 << RECENT_BITS, sizeof *timeline->recent);
+    span_ns = MAX(span_ns, last_ns - first_ns);
     while (merge_like(timeline, *bucket_ns)) {
-        if (timeline->sample_count <= wanted || *bucket_ns >= (last_ns - first_ns) / min_buckets ||
+        if (timeline->sample_count <= wanted || *bucket_ns >= span_ns / min_buckets ||
             *bucket_ns > UINT64_MAX / 2)
             return true;
         *bucket_ns *= 2;

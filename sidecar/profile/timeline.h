@@ -8,14 +8,19 @@ struct timeline {
     size_t sample_count, sample_capacity;
     struct point *points;
     size_t point_count, point_capacity;
+    uint32_t *recent; /* after coarsening: guesses at where a like sample is */
 };
 
 void timeline_done(struct timeline *timeline);
 
 /* Merges like samples, doubling *bucket_ns until no more than `wanted` remain or min_buckets hold
- * all of time. A merged sample keeps the earliest time. False if out of memory. */
+ * all of time, which will last at least span_ns. A merged sample keeps the earliest time. False if
+ * out of memory. */
 must_use bool timeline_coarsen(struct timeline *timeline, size_t wanted, uint64_t min_buckets,
-                               uint64_t *bucket_ns);
+                               uint64_t span_ns, uint64_t *bucket_ns);
+
+/* After coarsening, merges the sample into a like one that came lately. False if it finds none. */
+bool timeline_absorb(struct timeline *timeline, const struct sample *sample, uint64_t bucket_ns);
 
 /* Merges neighbouring points of each series, about halving their number. */
 void timeline_halve_points(struct timeline *timeline);

@@ -100,6 +100,7 @@ test("wall views hide idle workers, say how much, and keep real waits", async (t
         summary: { intervals: { wall: 50 * MS } },
         samples: [
             wall(`${pool}runWorker;${pool}getTask;${park}`, 4000, "parked"),
+            wall("[no Java frames]", 10000, "waiting"),
             wall(`${pool}runWorker;${pool}getTask;${park}`, 1000, "unknown"),
             wall("thread_native_entry;GangWorker::loop;sem_wait_slow.constprop.0", 1000, "unknown"),
             wall("java/util/TimerThread.mainLoop;java/lang/Object.wait", 1000, "waiting"),
@@ -108,10 +109,10 @@ test("wall views hide idle workers, say how much, and keep real waits", async (t
             wall(`${pool}runWorker;app/Db.borrow;${park}`, 2000, "parked"),
         ],
     }));
-    assert.match(await text(page, ".idle"), /^Idle workers hidden: 70.0% of wall time, 7 s/);
+    assert.match(await text(page, ".idle"), /^Idle workers hidden: 85.0% of wall time, 17 s/);
     assert.match(await frameAt(page, 0.3, 2), /^app\/Db.borrow · 66.7%/);
     await press(page, "Show");
-    assert.match(await frameAt(page, 0.5, 0), /^all · 100.0% · 10 s/);
+    assert.match(await frameAt(page, 0.5, 0), /^all · 100.0% · 20 s/);
     await page.click("#doing-picker summary");
     await press(page, "parked");
     assert.match(await frameAt(page, 0.4, 0), /^all · 100.0% · 6 s/);
@@ -121,6 +122,15 @@ test("a long wait that is one sample is spread over its time", async (t) => {
     const samples = [sample("sleep", 8000, { event: "wall", tid: 1, ms: 1000 }), sample("read", 50, { event: "wall", tid: 2, ms: 9500 })];
     const page = await open(t, render({ summary: { intervals: { wall: 50 * MS } }, samples }), "range=7-10");
     assert.deepEqual(await walk(page), { read: "50 ms", sleep: "2 s" });
+});
+
+test("samples that were merged in time still draw a steady load as steady", async (t) => {
+    const samples = Array.from({ length: 80 }, (_, i) => sample("spin", 125, { ms: 125 * i }));
+    const page = await open(t, render({ summary: { resolution_ns: 125 * MS }, samples }));
+    for (const share of [0.11, 0.13, 0.15, 0.17]) {
+        await page.mouse.move(...await timelineSpot(page, share));
+        assert.match(await text(page, "#tip"), /samples: 1 cores$/);
+    }
 });
 
 test("unsampled time is shared evenly over the timeline", async (t) => {

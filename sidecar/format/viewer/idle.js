@@ -11,6 +11,7 @@ const AWAITS_WORK = new RegExp([
     "EnhancedQueueExecutor.*(getOrAddNode|PoolThreadNode.park)", "CoroutineScheduler.Worker.park",
     "Reference.waitForReferencePendingList", "ReferenceQueue.remove", "StandardServer.await",
     "ServerSocket(ChannelImpl)?.accept", "LightArrayRevolverScheduler.waitNanos",
+    "^\\[no Java frames]$",
 ].join("|"));
 
 // These loops also run the work, so only a wait that they call themselves is idle.
