@@ -12,6 +12,9 @@
 #include "sidecar/recording/window.h"
 
 #define VITALS_READ_NS (900 * NS_PER_MS)
+/* The kernel adds up a process's CPU time thread by thread, so with many it is asked less often. */
+#define VITALS_NS_PER_THREAD (2 * NS_PER_MS)
+#define FEW_THREADS 200
 #define WALL_TIMER_NS (10 * NS_PER_MS)
 #define IDLE_TIMER_NS (60 * NS_PER_S)
 #define MAX_DROPPED_NS (3600 * NS_PER_S) /* in one drain: more is not to be believed */
@@ -32,7 +35,7 @@ struct session {
     /* As of the last drain. */
     uint64_t drained_ns, vitals_read_ns; /* Unix time */
     clockid_t cpu_clock;
-    uint64_t cpu_ns, dropped, dropped_ns;
+    uint64_t thread_count, cpu_ns, dropped, dropped_ns;
 
     struct walked_frame frames[WIRE_MAX_WORDS];
 };
@@ -50,9 +53,17 @@ void session_free(struct session *session)
     free(session);
 }
 
+static void read_cpu(struct session *session, struct window_span *span)
+{
+    span->values[SERIES_CPU_NS] +=
+        counter_advance(&session->cpu_ns, clock_read_ns(session->cpu_clock));
+}
+
 static void read_vitals(struct session *session, struct window_span *span)
 {
     vitals_read(session->vitals, span->values);
+    read_cpu(session, span);
+    session->thread_count = span->values[SERIES_THREADS];
     span->has_vitals = true;
     session->vitals_read_ns = span->end_ns;
 }
@@ -221,15 +232,17 @@ void session_drain(struct session *session)
         session->ended = "the JVM exited";
     struct window_span span = {
         .end_ns = MAX(clock_real_ns(), session->drained_ns + 1),
-        .values[SERIES_CPU_NS] =
-            counter_advance(&session->cpu_ns, clock_read_ns(session->cpu_clock)),
+
     };
     if (!shared_begin(&session->shared))
         session->ended = "the memory shared with the JVM was overwritten";
     take_records(session, &span);
     take_counters(session, &span);
-    if (session->ended || span.end_ns - session->vitals_read_ns >= VITALS_READ_NS)
+    if (session->ended || span.end_ns - session->vitals_read_ns >=
+                              MAX(VITALS_READ_NS, session->thread_count * VITALS_NS_PER_THREAD))
         read_vitals(session, &span);
+    else if (session->thread_count <= FEW_THREADS)
+        read_cpu(session, &span);
     stretches_advance(&session->stretches, span.end_ns);
     spread(session, &span);
     session->drained_ns = span.end_ns;

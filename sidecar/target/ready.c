@@ -197,7 +197,10 @@ int ready_check(struct target *target, int *ret_socket, struct error *err)
         status = check_ids(target, err);
     if (status < 0)
         return status;
-    unsigned threads = find_threads(target, ~0u);
+    /* The JVM's first threads come first in the list; the listener may come after thousands. */
+    bool listener_matters = !is_settled(target) || !reopens_socket(target->version);
+    unsigned threads =
+        find_threads(target, listener_matters ? ~0u : VM_THREAD | DISPATCHER | SERVICE);
     if (!has_started(target, threads))
         return not_yet(target, err);
 
