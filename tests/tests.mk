@@ -3,6 +3,9 @@
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 PYTEST = FLAMECAR=$(abspath $(BUILD)/flamecar) $(PYTHON) -B -m pytest -q -c tests/pytest.ini
 
+# Some end-to-end tests start JVMs under other users' ids.
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env PATH="$$PATH")
+
 .PHONY: unit e2e
 
 $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/cmd/options.o $(BUILD)/libsidecar.a
@@ -12,6 +15,6 @@ unit: $(UNIT_TESTS) ## run the unit and property tests
 	@set -e; for test in $^; do $$test; done
 
 e2e: $(BUILD)/flamecar ## run the binary against real JVMs, a browser and loopback servers
-	$(PYTEST) tests/e2e
+	$(AS_ROOT) $(PYTEST) tests/e2e
 
 -include $(UNIT_TESTS:=.d)
