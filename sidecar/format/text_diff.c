@@ -42,7 +42,8 @@ static void choose_measure(struct comparison *c, const struct profile *const sid
                                          profile_get_summary(sides[1])};
     bool unitless = summaries[0]->unitless || summaries[1]->unitless;
     bool is_level = event == EVENT_LIVE || event == EVENT_NATIVEMEM;
-    bool timed = summary_covered_ns(summaries[0]) && summary_covered_ns(summaries[1]);
+    bool timed =
+        summary_recorded_ns(summaries[0], event) && summary_recorded_ns(summaries[1], event);
     c->is_rate = !unitless && (is_level || timed);
     c->is_bytes = c->is_rate && event_is_bytes(event);
     c->measure = !c->is_rate          ? "samples"
@@ -52,10 +53,10 @@ static void choose_measure(struct comparison *c, const struct profile *const sid
                                       : "threads per replica";
     for (int side = BEFORE; side <= AFTER; side++) {
         c->wholes[side] = (double)profile_total(sides[side], event);
-        c->divisors[side] =
-            !c->is_rate ? (double)summary_interval(summaries[side], event)
-            : is_level  ? MAX(profile_source_count(sides[side]) - 1, 1)
-                        : (double)summary_covered_ns(summaries[side]) / (c->is_bytes ? 1e9 : 1);
+        c->divisors[side] = !c->is_rate ? (double)summary_interval(summaries[side], event)
+                            : is_level  ? (double)MAX(summaries[side]->captures[event], 1)
+                                        : (double)summary_recorded_ns(summaries[side], event) /
+                                             (c->is_bytes ? 1e9 : 1);
     }
 }
 

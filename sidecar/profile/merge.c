@@ -162,6 +162,9 @@ static void narrow_window(struct summary *summary, const struct merge *merge)
         return;
     uint64_t duration_ns = until_ns > from_ns ? until_ns - from_ns : 0;
     summary->covered_ns = summary_share(summary->covered_ns, duration_ns, summary->duration_ns);
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        summary->unrecorded_ns[event] =
+            summary_share(summary->unrecorded_ns[event], duration_ns, summary->duration_ns);
     summary->start_ns = duration_ns ? from_ns : 0;
     summary->duration_ns = duration_ns;
     summary->cpu_ns_kernel = merge->passed.cpu_ns_kernel;
@@ -196,9 +199,12 @@ int profile_merge(struct profile *into, const struct profile *from,
         summary_make_unitless(&incoming);
     copy_points(&merge);
     narrow_window(&incoming, &merge);
-    for (enum event event = 0; event < EVENT_KINDS; event++)
+    for (enum event event = 0; event < EVENT_KINDS; event++) {
         if (merge.filter->events && !(merge.filter->events >> event & 1))
             incoming.interval[event] = 0;
+        if (merge.filter->source && incoming.interval[event] && !incoming.captures[event])
+            incoming.captures[event] = 1;
+    }
     summary_merge(profile_summary(into), &incoming);
     return profile_check(into, err);
 }

@@ -122,7 +122,10 @@ struct summary {
     json_t *labels;         /* object of strings, owned, never NULL */
     uint64_t resolution_ns; /* samples this close in time may have been merged; 0 if none were */
     uint64_t covered_ns;    /* in a merged profile, the sum of the durations: see summary.h */
-    bool unitless;          /* weights are bare counts times UNITLESS_INTERVAL, not ns or bytes */
+    /* In a merged profile: how much of that did not record each event, and how many captures did.
+     */
+    uint64_t unrecorded_ns[EVENT_KINDS], captures[EVENT_KINDS];
+    bool unitless; /* weights are bare counts times UNITLESS_INTERVAL, not ns or bytes */
 };
 
 enum {

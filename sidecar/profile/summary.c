@@ -36,9 +36,26 @@ static uint64_t count_from_json(json_t *object, const char *key)
     return value < 0 ? 0 : (uint64_t)value;
 }
 
+/* By name, for the events that were recorded and have one. */
+static json_t *event_numbers_to_json(const struct summary *summary, const uint64_t *values)
+{
+    auto_json json_t *json = json_object();
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        if (summary->interval[event] && values[event] &&
+            json_object_set_new(json, event_name(event), count_to_json(values[event])) < 0)
+            return NULL;
+    return take_ptr(&json);
+}
+
+static void event_numbers_from_json(uint64_t *values, json_t *json)
+{
+    for (enum event event = 0; event < EVENT_KINDS; event++)
+        values[event] = count_from_json(json, event_name(event));
+}
+
 json_t *summary_to_json(const struct summary *summary)
 {
-    json_t *json = json_object(), *intervals = json_object();
+    json_t *json = json_object();
     char start[CLOCK_TEXT_BYTES];
     int failed = json_object_set_new(
         json, "start",
@@ -46,14 +63,15 @@ json_t *summary_to_json(const struct summary *summary)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         failed |= json_object_set_new(json, numbers[i].key,
                                       count_to_json(*number_in(summary, &numbers[i])));
-    for (enum event event = 0; event < EVENT_KINDS; event++)
-        if (summary->interval[event])
-            failed |= json_object_set_new(intervals, event_name(event),
-                                          count_to_json(summary->interval[event]));
     uint64_t average_ns = summary->samples ? summary->handler_ns / summary->samples : 0;
     failed |= json_object_set_new(json, "covered_ns", count_to_json(summary_covered_ns(summary)));
     failed |= json_object_set_new(json, "sample_ns_avg", count_to_json(average_ns));
-    failed |= json_object_set_new(json, "intervals", intervals);
+    failed |=
+        json_object_set_new(json, "intervals", event_numbers_to_json(summary, summary->interval));
+    failed |= json_object_set_new(json, "unrecorded_ns",
+                                  event_numbers_to_json(summary, summary->unrecorded_ns));
+    failed |=
+        json_object_set_new(json, "captures", event_numbers_to_json(summary, summary->captures));
     failed |= json_object_set_new(json, "unitless", json_boolean(summary->unitless));
     failed |= json_object_set_new(json, "partial", json_boolean(*summary->partial));
     failed |= json_object_set_new(json, "partial_reason", text_to_json(summary->partial));
@@ -87,9 +105,9 @@ void summary_from_json(struct summary *summary, json_t *json)
         *number_in(summary, &numbers[i]) = count_from_json(json, numbers[i].key);
     if (summary->covered_ns == summary->duration_ns)
         summary->covered_ns = 0;
-    for (enum event event = 0; event < EVENT_KINDS; event++)
-        summary->interval[event] =
-            count_from_json(json_object_get(json, "intervals"), event_name(event));
+    event_numbers_from_json(summary->interval, json_object_get(json, "intervals"));
+    event_numbers_from_json(summary->unrecorded_ns, json_object_get(json, "unrecorded_ns"));
+    event_numbers_from_json(summary->captures, json_object_get(json, "captures"));
     summary->unitless = json_is_true(json_object_get(json, "unitless"));
     snprintf(summary->partial, sizeof summary->partial, "%s", text_of(json, "partial_reason"));
     snprintf(summary->reason, sizeof summary->reason, "%s", text_of(json, "reason"));
@@ -132,7 +150,13 @@ static void keep_common(json_t **owner, json_t *other)
 
 static void merge_window(struct summary *into, const struct summary *from)
 {
-    into->covered_ns = summary_covered_ns(into) + summary_covered_ns(from);
+    uint64_t covered_ns = summary_covered_ns(into) + summary_covered_ns(from);
+    for (enum event event = 0; event < EVENT_KINDS; event++) {
+        into->unrecorded_ns[event] =
+            covered_ns - summary_recorded_ns(into, event) - summary_recorded_ns(from, event);
+        into->captures[event] += from->captures[event];
+    }
+    into->covered_ns = covered_ns;
     if (!into->start_ns || !from->start_ns) {
         into->start_ns = MAX(into->start_ns, from->start_ns);
         into->duration_ns = MAX(into->duration_ns, from->duration_ns);

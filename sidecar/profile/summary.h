@@ -31,10 +31,17 @@ void summary_make_unitless(struct summary *summary);
 /* amount * part / whole, and never more than amount. */
 uint64_t summary_share(uint64_t amount, uint64_t part, uint64_t whole);
 
-/* The time observed, summed over replicas: a weight divided by this is a rate per replica. */
+/* The time observed, summed over replicas. */
 static inline uint64_t summary_covered_ns(const struct summary *summary)
 {
     return summary->covered_ns ? summary->covered_ns : summary->duration_ns;
+}
+
+/* The part of that which recorded the event: a weight divided by this is a rate per replica. */
+static inline uint64_t summary_recorded_ns(const struct summary *summary, enum event event)
+{
+    uint64_t covered_ns = summary_covered_ns(summary), gaps_ns = summary->unrecorded_ns[event];
+    return summary->interval[event] && gaps_ns < covered_ns ? covered_ns - gaps_ns : 0;
 }
 
 /* The weight that prints as a count of 1. Never 0. */

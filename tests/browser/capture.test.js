@@ -166,6 +166,12 @@ test("a picked pod keeps its own lanes, and rates go by the time that it was rec
     }
 });
 
+test("a rate leaves out the captures that did not record its event", async (t) => {
+    const summary = { covered_ns: 30000 * MS, unrecorded_ns: { cpu: 20000 * MS } };
+    const page = await open(t, render({ summary, samples: [sample("spin", 5000)] }));
+    assert.match(await frameAt(page, 0.5, 0), / 0.5 cores$/);
+});
+
 test("a comparison shows what grew, shrank, appeared and vanished", async (t) => {
     const page = await open(t, render({
         before: { samples: [sample("grew", 200), sample("old", 200), sample("shrank", 600)], summary: { partial_reason: "cut" } },

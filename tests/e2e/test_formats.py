@@ -242,6 +242,14 @@ def test_diff_shows_a_uniform_slowdown_in_cores_per_replica(tmp_path):
     assert "0.400 0.800 +0.400 (all)" in out and "75.0% 75.0% +0.0 0.300 0.600 +0.300 a" in out
 
 
+def test_rates_and_levels_count_only_the_captures_of_their_event(tmp_path):
+    cpu = save(tmp_path / "cpu", pprof({"a": [5 * SECOND]}))
+    live = save(tmp_path / "live", pprof({"a": [800]}, [("inuse_space", "bytes")]))
+    flamecar("convert", live, cpu, live, "-f", tmp_path / "mixed.jfr")
+    for alone, row in [(cpu, r"0.500 +0.500 .*\(all"), (live, r" 800 B +800 B .*\(all")]:
+        assert re.search(row, flamecar("diff", tmp_path / "mixed.jfr", alone).stdout)
+
+
 def test_diff_refuses_profiles_with_no_event_in_common(tmp_path):
     cpu = save(tmp_path / "cpu", pprof({"a": [SECOND]}))
     heap = save(tmp_path / "heap", pprof({"a": [8]}, [("alloc_space", "bytes")]))

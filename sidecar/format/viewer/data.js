@@ -17,6 +17,8 @@
  * @property {string} partial_reason
  * @property {string} reason
  * @property {Record<string, number>} intervals
+ * @property {Record<string, number>} unrecorded_ns
+ * @property {Record<string, number>} captures
  * @property {Record<string, string | number>} target
  * @property {Record<string, string>} labels
  *

@@ -99,16 +99,22 @@ export class Model {
             }
         }
         const tree = weighTree(shape, self, selfBefore);
-        return { event, tree, rowNodes, byThread, bySource, byState, whole, chosen, idleWeight, seconds: this.selectedSeconds() };
+        return { event, tree, rowNodes, byThread, bySource, byState, whole, chosen, idleWeight, seconds: this.selectedSeconds(event.name) };
     }
 
     search() {
         this.matches = state.search ? searchTree(this.tree, toPattern(state.search)) : null;
     }
 
-    /** @param {boolean} before The seconds that this side covers, summed over replicas. */
-    seconds(before) {
-        return ((before ? this.meta.before : this.meta.summary)?.covered_ns ?? 0) / 1e9;
+    /**
+     * The seconds for which a side recorded the event, summed over replicas.
+     * @param {boolean} before
+     * @param {string} name
+     * @returns {number}
+     */
+    seconds(before, name = this.event.name) {
+        const summary = before ? this.meta.before : this.meta.summary;
+        return summary ? (summary.covered_ns - (summary.unrecorded_ns[name] ?? 0)) / 1e9 : 0;
     }
 
     /** What was recorded beside the stacks of the chosen pod, or of all. */
@@ -116,11 +122,16 @@ export class Model {
         return this.meta.series.filter(({ source }) => !state.pod || this.meta.sources[source] === state.pod);
     }
 
-    /** The seconds recorded in the chosen pod and range, summed over replicas; 0 if unknown. */
-    selectedSeconds() {
+    /**
+     * The seconds recorded in the chosen pod and range, summed over replicas; 0 if unknown.
+     * @param {string} event
+     */
+    selectedSeconds(event) {
         const [from, to] = this.range(), { bucket_ns: size, buckets, summary } = this.meta;
         if (to - from === buckets && !state.pod)
-            return this.seconds(false);
+            return this.seconds(false, event);
+        if (summary.unrecorded_ns[event])
+            return 0;
         const first = from * size, last = to < buckets ? to * size : summary.duration_ns;
         const captures = this.series().filter(({ name }) => name === "recorded_ns").flatMap(pointsOf);
         if (!captures.length)
@@ -140,7 +151,9 @@ export class Model {
         const { after, before } = this.tree;
         if (state.compare !== "rate")
             return before?.total[0] && after.total[0] ? after.total[0] / before.total[0] : 1;
-        return this.hasRates() ? this.seconds(false) / this.seconds(true) : 1;
+        const captures = (/** @type {import("./data.js").Summary} */ summary) => summary.captures[this.event.name] ?? 1;
+        const { summary, before: earlier = summary } = this.meta;
+        return this.hasRates() ? this.seconds(false) / this.seconds(true) : captures(summary) / captures(earlier);
     }
 
     /** @param {number} weight */
