@@ -149,6 +149,9 @@ static int upload(const struct threads_args *args, const struct top *top,
                   const struct profile *profile, struct error *err)
 {
     const struct format *format = choose(args->output.format, args->upload.urls.items[0]).format;
+    for (size_t i = 0; i < args->upload.urls.count; i++)
+        if (strncasecmp(args->upload.urls.items[i], "pyroscope+", strlen("pyroscope+")) == 0)
+            log_warning("Pyroscope takes no thread dumps, so nothing goes there");
     auto_publisher *publisher = NULL;
     auto_buffer report = {0};
     render(args, top, profile_get_summary(profile), format, false, &report);

@@ -121,6 +121,8 @@ void run_queue_init(struct run_queue *queue, pid_t pid, int tasks_fd)
     queue->cpu_ns = clock_read_ns(queue->cpu_clock);
     for (size_t i = 0; i < queue->count; i++)
         (void)!task_read_times(tasks_fd, queue->tasks[i].tid, &queue->tasks[i].total);
+    for (size_t i = 0; i < MIN(queue->count, MAX_LIGHT); i++)
+        queue->tasks[i].busy = true;
     queue->allowance = max_allowance(queue);
 }
 
