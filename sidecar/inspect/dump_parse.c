@@ -58,10 +58,8 @@ static bool take_header(const struct heap *heap, const char *name, struct dump_t
         last = rest.at;
     if (!last || !heap->count)
         return false;
-    char *nid;
-    uint64_t address = strtoull(last, &nid, 16);
-    if (strncmp(nid, " nid=", strlen(" nid=")) != 0 ||
-        !bsearch(&address, heap->ranges, heap->count, sizeof *heap->ranges, compare_range))
+    uint64_t address = strtoull(last, NULL, 16);
+    if (!bsearch(&address, heap->ranges, heap->count, sizeof *heap->ranges, compare_range))
         return false;
 
     const char *mark = last;
@@ -74,9 +72,12 @@ static bool take_header(const struct heap *heap, const char *name, struct dump_t
     *thread = (struct dump_thread){
         .name = between(name, closed ? details - 2 : details),
         .details = between(details, line.at + line.size),
-        .tid = (pid_t)strtol(nid + strlen(" nid="), NULL, 0),
         .id = has_id ? strtoull(mark + 1, NULL, 10) : 0,
     };
+    /* The carrier of a virtual thread has no nid=, but the same number follows its id. */
+    const char *tid =
+        dump_after(thread->details, " nid=").at ?: dump_after(thread->details, " [").at;
+    thread->tid = tid ? (pid_t)strtol(tid, NULL, 0) : 0;
     thread->daemon = dump_after(thread->details, "daemon ").at;
     return true;
 }
@@ -143,6 +144,9 @@ static bool take_body(struct dump *dump, struct dump_thread *thread)
         struct dump_lock lock = take_lock(line);
         if (dump_skip(&line, "   java.lang.Thread.State: ")) {
             take_state(thread, line);
+        } else if (dump_skip(&line, "   Mounted virtual thread ")) {
+            thread->frame = (struct dump_text){0};
+            has_frame = false;
         } else if (dump_skip(&line, "\t- waiting on ") || dump_skip(&line, "\t- waiting to re-")) {
             in_wait = true;
             released = lock.address;

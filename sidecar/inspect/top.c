@@ -134,6 +134,13 @@ static int by_tid(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+/* The JDK's threads that wait in native code for work from the JVM. */
+static bool is_housekeeper(const struct dump_thread *thread)
+{
+    return dump_after(thread->frame, "java.lang.ref.").at ||
+           dump_after(thread->frame, "java.lang.VirtualThread.").at;
+}
+
 int top_describe(struct target *target, struct top *top, struct error *err)
 {
     top->dump.limit_bytes = MAX_DUMP_BYTES;
@@ -159,8 +166,7 @@ int top_describe(struct target *target, struct top *top, struct error *err)
             (thread->state && thread->frame.at && !thread->in_native))
             set_state(row, thread->state);
         else if (thread->in_native && !row->states[STATE_RUNNING])
-            set_state(row,
-                      dump_after(thread->frame, "java.lang.ref.").at ? STATE_WAITING : STATE_IO);
+            set_state(row, is_housekeeper(thread) ? STATE_WAITING : STATE_IO);
     }
     return 0;
 }

@@ -58,9 +58,9 @@ static size_t add_name(struct buffer *out, const char *name)
     const uint8_t *at = (const uint8_t *)buffer_text(&text);
     size_t length = u8_mbsnlen(at, text.size), head = MAX_NAME_COLUMNS / 2;
     for (size_t i = 0; i < length; i++) {
-        size_t size = (size_t)u8_strmblen(at);
+        int size = u8_strmblen(at);
         if (length <= MAX_NAME_COLUMNS || i < head || length - i <= MAX_NAME_COLUMNS - head - 3)
-            buffer_add(out, at, size);
+            buffer_printf(out, "%.*s", size, at);
         else if (i == head)
             buffer_add_text(out, "...");
         at += size;

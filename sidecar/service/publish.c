@@ -230,7 +230,8 @@ static int deliver_rendition(struct delivery *delivery, const struct rendition *
     }
     const struct format *format = rendition->choice.format;
     auto_buffer bytes = {0}, key = {0}, id = {0};
-    const struct buffer *body = format == delivery->given ? delivery->given_bytes : &bytes;
+    const struct buffer *body =
+        delivery->given && format == delivery->given ? delivery->given_bytes : &bytes;
     if (body == &bytes &&
         format_render(&rendition->choice, delivery->profile, &report, &bytes, err) < 0)
         return error_wrap(err, "write %s to upload", format->name);

@@ -134,6 +134,15 @@ def test_cpu_and_queue_shares_of_threads_on_one_core(start_jvm, jdk):
         assert thread["cpu_percent"] + thread["run_queue_percent"] == pytest.approx(100, abs=30)
 
 
+def test_the_busiest_thread_is_named_even_if_it_carries_a_virtual_one(start_jvm, jdk):
+    virtual = jdk.version >= 21
+    jvm = start_jvm("Crowd", 0, int(not virtual), jdk=jdk, flags=[f"-Dvirtual={virtual}"])
+    busiest = report(jvm, "-d", "500ms", "--only-threads", "spinner", "--only-threads",
+                     "ForkJoinPool*")["threads"][0]
+    assert busiest["name"] == ("ForkJoinPool-1-worker-1" if virtual else "spinner-1")
+    assert ("Continuation.run" if jdk.version == 21 else "Crowd.spin") in busiest["frame"]
+
+
 def test_threads_are_matched_across_pid_namespaces(start_jvm):
     jvm = start_jvm("Crowd", 0, 1, flags=["-XX:+PerfDisableSharedMem"], prefix=[
         "unshare", "--user", "--map-root-user", "--pid", "--kill-child", "--mount-proc",

@@ -117,6 +117,8 @@ public class Crowd {
             start("pool-1-thread-" + i, Crowd::rest);
         for (int i = 1; i <= Integer.parseInt(args[1]); i++)
             start("spinner-" + i, Crowd::spin);
+        if (Boolean.getBoolean("virtual"))
+            Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, (Runnable) Crowd::spin);
         System.out.println("ready");
     }
 }
