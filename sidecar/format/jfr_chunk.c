@@ -10,6 +10,8 @@ const struct jfr_record jfr_empty_record;
 
 void jfr_chunk_done(struct jfr_chunk *chunk)
 {
+    for (uint32_t i = 0; i < chunk->type_ids.count; i++)
+        free(chunk->types[i].by_key);
     intern_done(&chunk->type_ids);
     free(chunk->types);
     free(chunk->fields);
@@ -25,6 +27,8 @@ void jfr_chunk_reset(struct jfr_chunk *chunk)
     if (index->count > index->mask / 8) {
         memset(index->slots, 0, ((size_t)index->mask + 1) * sizeof *index->slots);
         next.constant_index = (struct index){take_ptr(&index->slots), index->mask};
+    }
+    if (chunk->constant_count > chunk->constant_capacity / 8) {
         next.constants = take_ptr(&chunk->constants);
         next.constant_capacity = chunk->constant_capacity;
     }
@@ -48,9 +52,17 @@ static uint32_t hash_key(const struct jfr_chunk *chunk, uint32_t type, uint64_t 
     return (uint32_t)(((uint64_t)product ^ (uint64_t)(product >> 64)) >> 24) << 2 | (key & 3);
 }
 
+static uint32_t *place_of(const struct jfr_type *type, uint64_t key)
+{
+    return key - type->first_key < type->key_count ? &type->by_key[key - type->first_key] : NULL;
+}
+
 static struct jfr_constant *find_constant(const struct jfr_chunk *chunk, uint32_t type,
                                           uint64_t key)
 {
+    const uint32_t *place = place_of(&chunk->types[type], key);
+    if (place)
+        return *place ? &chunk->constants[*place - 1] : NULL;
     struct index_probe probe = index_probe(&chunk->constant_index, hash_key(chunk, type, key));
     for (uint32_t at; index_next(&probe, &at);)
         if (chunk->constants[at].key == key && chunk->constants[at].type == type)
@@ -198,14 +210,31 @@ static void add_constant(struct jfr_chunk *chunk, uint32_t type, struct reader *
     constant.size = (uint32_t)(in->at - constant.bytes);
     if (in->failed || find_constant(chunk, type, constant.key))
         return;
+    uint32_t *place = place_of(&chunk->types[type], constant.key);
     if (!array_reserve(chunk->constants, chunk->constant_capacity, chunk->constant_count + 1) ||
-        !index_add(&chunk->constant_index, hash_key(chunk, type, constant.key),
-                   (uint32_t)chunk->constant_count)) {
+        (!place && !index_add(&chunk->constant_index, hash_key(chunk, type, constant.key),
+                              (uint32_t)chunk->constant_count))) {
         chunk->out_of_memory = true;
         reader_fail(in);
         return;
     }
     chunk->constants[chunk->constant_count++] = constant;
+    if (place)
+        *place = (uint32_t)chunk->constant_count;
+}
+
+/* Recorders mostly number a pool's keys upward, under high bits that name the chunk. This is for
+ * a type's first pool that is not empty, before any of its keys has gone into the hash index. */
+static void expect_keys(struct jfr_chunk *chunk, struct jfr_type *type, uint64_t count,
+                        struct reader in)
+{
+    if (type->by_key || !count || count > reader_left(&in))
+        return;
+    uint64_t key_count = 4 * count;
+    type->by_key = calloc(key_count, sizeof *type->by_key);
+    type->first_key = jfr_varint(&in) >> 24 << 24;
+    type->key_count = type->by_key ? key_count : 0;
+    chunk->out_of_memory |= !type->by_key;
 }
 
 bool jfr_chunk_add_pools(struct jfr_chunk *chunk, struct reader in, int64_t *ret_delta)
@@ -218,10 +247,13 @@ bool jfr_chunk_add_pools(struct jfr_chunk *chunk, struct reader in, int64_t *ret
         const struct jfr_type *type = jfr_chunk_type(chunk, jfr_varint(&in));
         if (!type)
             return false;
-        for (uint64_t count = jfr_varint(&in); count-- && !in.failed;)
-            add_constant(chunk, (uint32_t)(type - chunk->types), &in);
+        uint32_t index = (uint32_t)(type - chunk->types);
+        uint64_t count = jfr_varint(&in);
+        expect_keys(chunk, &chunk->types[index], count, in);
+        while (count-- && !in.failed)
+            add_constant(chunk, index, &in);
     }
-    return !in.failed;
+    return !in.failed && !chunk->out_of_memory;
 }
 
 struct jfr_constant *jfr_constant(const struct jfr_chunk *chunk, const struct jfr_record *record,

@@ -66,6 +66,9 @@ struct jfr_field {
 struct jfr_type {
     uint32_t first_field, field_count;
     uint32_t salt; /* keeps a file from choosing keys that collide */
+    /* Constants with keys from first_key on are found here, by number plus one, and not by hash. */
+    uint32_t *by_key;
+    uint64_t first_key, key_count;
     uint8_t role, encoding;
     bool secret;                   /* see jfr_secrets.h */
     bool only_varints;             /* it has fields, and each is one varint */
