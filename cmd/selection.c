@@ -273,7 +273,9 @@ int selection_fetch(const struct selection_options *options, const char *operand
         return error_set(err, ENODATA, "store captures as JFR, HTML, pprof or collapsed stacks",
                          "no capture chosen from %s can be read back", sink_name(selection.sink));
     if (unreadable)
-        log_warning("left out %zu of %zu captures, stored only in formats that cannot be read back",
-                    unreadable, catalog->count);
+        log_warning(
+            "left out %zu of %zu captures, stored only in formats that cannot be read back; "
+            "name any that holds collapsed stacks by itself",
+            unreadable, catalog->count);
     return 0;
 }
