@@ -27,7 +27,7 @@ $(BUILD)/sidecar/recording/link.o: $(AGENT)
 
 # Handlers may reach only what is marked safe, and the variables of other files.
 .PHONY: lint-sigsafe
-lint: lint-sigsafe
+lint-all: lint-sigsafe
 lint-sigsafe: $(filter %_sigsafe.o,$(AGENT_OBJECTS)) | $(AGENT)
 	$(LD) -r -o $(BUILD)/agent/handlers.o $^
 	awk '$$2 == "sigsafe" { print $$1 }' agent/libc.symbols >$(BUILD)/agent/allowed
