@@ -89,10 +89,9 @@ static int sample_every(uint64_t interval_ns)
         return 0;
     int signal = interval_ns ? signals_claim() : 0;
     int failure = signal ? threads_start(signal, interval_ns) : 0;
-    if (!signal || failure) {
+    /* The watch keeps what it has reported, so that it can later say which threads have gone. */
+    if (!signal || failure)
         threads_stop();
-        watch_reset();
-    }
     return interval_ns && !signal ? EBUSY : failure;
 }
 
@@ -115,7 +114,10 @@ static void forget(struct control *control)
         return;
     lanes_close();
     control->must_forget = !session_forget();
-    watch_reset();
+    if (!control->must_forget) {
+        watch_reset();
+        control->next_look_ns = 0;
+    }
     lanes_open();
 }
 

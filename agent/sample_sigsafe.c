@@ -32,7 +32,6 @@ static bool has_stack_room(const ucontext_t *context)
 static bool take_sample(struct walk *walk, const ucontext_t *context, uint32_t slot,
                         uint64_t weight_ns, uint64_t start_ns)
 {
-    __builtin_prefetch(&threads[slot]);
     ring_prefetch();
     allow_faults(context);
     enum wire_end end = walk_interrupted(walk, context);
@@ -74,12 +73,15 @@ void sample_on_timer(int signal, siginfo_t *info, void *context)
     (void)signal;
     int saved_errno = errno;
     uint64_t start_ns = clock_unix_ns();
-    fetch_own_code();
     uint32_t slot = (uint32_t)info->si_value.sival_int;
+    if (info->si_code != SI_TIMER || slot >= WIRE_MAX_THREADS)
+        return;
+    __builtin_prefetch(&threads[slot]);
+    fetch_own_code();
     /* The kernel looks at CPU timers once a tick, and counts the expiries in between. */
-    uint64_t weight_ns = __atomic_load_n(&session.cpu_interval_ns, __ATOMIC_RELAXED) *
+    uint64_t weight_ns = __atomic_load_n(&threads[slot].interval_ns, __ATOMIC_RELAXED) *
                          (1 + (uint64_t)(uint32_t)info->si_overrun);
-    if (info->si_code != SI_TIMER || slot >= WIRE_MAX_THREADS || !weight_ns)
+    if (!weight_ns || !__atomic_load_n(&session.cpu_interval_ns, __ATOMIC_RELAXED))
         return;
 
     struct walk *walk = has_stack_room(context) ? lane_take() : NULL;

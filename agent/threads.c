@@ -30,14 +30,18 @@ static int timer_signal, last_failure;        /* the signal is 0 while stopped *
 static uint64_t random_state;
 
 /* A random first expiry gives a thread that lives less than one interval its fair chance. */
-static void arm(const struct thread *thread)
+static void arm(struct thread *thread)
 {
     uint64_t interval_ns = session.cpu_interval_ns;
     struct itimerspec times = {
         .it_interval = clock_timespec(interval_ns),
         .it_value = clock_timespec(1 + cache_mix(cache_mix(++random_state)) % interval_ns),
     };
+    /* An expiry of a short interval must never get the weight of a long one. */
+    if (!thread->interval_ns || interval_ns < thread->interval_ns)
+        __atomic_store_n(&thread->interval_ns, interval_ns, __ATOMIC_RELAXED);
     syscall(SYS_timer_settime, thread->timer, 0, &times, NULL);
+    __atomic_store_n(&thread->interval_ns, interval_ns, __ATOMIC_RELAXED);
 }
 
 /* The link that leads to the thread, or the 0 at the end of its chain. */
@@ -64,7 +68,6 @@ static void forget(uint32_t tid)
 
 static int create_timer(uint32_t tid, uint16_t slot, int *ret_timer)
 {
-
     struct sigevent event = {
         .sigev_value.sival_int = slot,
         .sigev_signo = timer_signal,
@@ -124,7 +127,7 @@ uint32_t threads_slot_count(void)
     return __atomic_load_n(&slots_used, __ATOMIC_RELAXED);
 }
 
-static void for_each_thread(void (*visit)(const struct thread *))
+static void for_each_thread(void (*visit)(struct thread *))
 {
     for (uint32_t slot = 1; slot < threads_slot_count(); slot++) {
         pthread_mutex_lock(&lock);
@@ -134,13 +137,13 @@ static void for_each_thread(void (*visit)(const struct thread *))
     }
 }
 
-static void forget_thread(const struct thread *thread)
+static void forget_thread(struct thread *thread)
 {
     forget(thread->tid);
 }
 
 /* A listing can skip a thread when another exits meanwhile, so ask before giving one up. */
-static void forget_if_gone(const struct thread *thread)
+static void forget_if_gone(struct thread *thread)
 {
     if (thread->last_scan != scan_number && syscall(SYS_tgkill, getpid(), thread->tid, 0) < 0)
         forget(thread->tid);

@@ -12,7 +12,8 @@ struct thread {
     int timer;
     uint16_t next; /* in its hash chain, or among the free slots; 0 ends */
     uint16_t last_scan;
-    uintptr_t vm_thread; /* HotSpot's Thread, where known */
+    uint64_t interval_ns; /* of its timer: what one expiry weighs */
+    uintptr_t vm_thread;  /* HotSpot's Thread, where known */
     /* Kept by thread_name.h. */
     uint32_t name_hash; /* of the name last sent; 0 if none was */
     uint64_t named_ns;

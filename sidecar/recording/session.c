@@ -16,7 +16,9 @@
 #define VITALS_NS_PER_THREAD (2 * NS_PER_MS)
 #define FEW_THREADS 200
 #define WALL_TIMER_NS (10 * NS_PER_MS)
-#define IDLE_TIMER_NS (60 * NS_PER_S)
+/* Never, in effect: a sample of this weight could reach a window that opens before the next drain.
+ */
+#define IDLE_TIMER_NS (NS_PER_S * 3600 * 24 * 365 * 100)
 #define MAX_DROPPED_NS (3600 * NS_PER_S) /* in one drain: more is not to be believed */
 
 struct session {
@@ -104,7 +106,6 @@ int session_open(struct target *target, const char *owner, struct session **ret_
         .type = WIRE_START,
         .ring_bytes = session->shared.ring_bytes,
         .nonce = session->shared.nonce,
-
     };
     libraries_jvm_variables(&session->libraries, start.variables);
     snprintf(start.text, sizeof start.text, "%s", owner);

@@ -2,6 +2,15 @@
 
 #define LOCKS "java/util/concurrent/locks/"
 
+/* Every waiting thread keeps a copy, and the JVM chooses the names. */
+static char *copy_class(const char *name, size_t length)
+{
+    if (length > WAIT_MAX_CLASS_BYTES)
+        for (length = WAIT_MAX_CLASS_BYTES; length && (name[length] & 0xc0) == 0x80;)
+            length--;
+    return strndup(name, length);
+}
+
 /* The Java methods of a stack, from the leaf down. */
 struct methods {
     const struct definitions *definitions;
@@ -58,7 +67,7 @@ static char *parked_on(struct methods *methods)
     /* Taking a lock back after a condition: its class is not on the stack. */
     if (!*name || STARTS_WITH(name, LOCKS "AbstractQueued"))
         name = synchronizer;
-    return strndup(name, strcspn(name, STARTS_WITH(name, LOCKS) ? "$." : "."));
+    return copy_class(name, strcspn(name, STARTS_WITH(name, LOCKS) ? "$." : "."));
 }
 
 static struct wait explain_blocked(struct methods *methods)
@@ -77,7 +86,8 @@ struct wait wait_explain(const struct definitions *definitions, const struct wir
     switch (change->state) {
     case WIRE_ENTERING_MONITOR:
         definitions_code(definitions, change->lock_class, &class);
-        return (struct wait){STATE_BLOCKED, strdup(class.name ? class.name : "[unknown class]")};
+        class.name = class.name ? class.name : "[unknown class]";
+        return (struct wait){STATE_BLOCKED, copy_class(class.name, strlen(class.name))};
     case WIRE_BLOCKED:
         return explain_blocked(&(struct methods){definitions, walked});
     case WIRE_ASLEEP:

@@ -5,6 +5,8 @@
 #include "sidecar/recording/definitions.h"
 #include "sidecar/recording/walked.h"
 
+#define WAIT_MAX_CLASS_BYTES 256
+
 struct wait {
     enum thread_state state;
     char *lock_class; /* owned; NULL unless it is contention */
