@@ -4,7 +4,13 @@ LOADER_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(JNI_FLAGS)
 OLD_GLIBC = $(TOOLS_HOME)/glibc-2.17/x86_64-conda-linux-gnu/sysroot
 
 .PHONY: old-glibc soak
-e2e: $(BUILD)/tests/agent/loader-musl
+.PHONY: agent-helpers
+e2e: agent-helpers
+agent-helpers: $(BUILD)/tests/agent/loader-musl $(BUILD)/tests/agent/flamecar-epochs
+
+$(BUILD)/tests/agent/flamecar-epochs: $(BUILD)/tests/agent/epochs.o $(CMD_OBJECTS) $(BUILD)/libsidecar.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -Wl,--gc-sections,--wrap=definitions_want_epoch \
+		-o $@ $^ $(LIBS)
 
 $(BUILD)/tests/agent/loader-musl: tests/agent/loader.c agent/wire.h
 	@mkdir -p $(@D)
@@ -23,3 +29,5 @@ SOAK_SECONDS ?= 600
 soak: jdks all workloads ## profile class unloading at 1 ms for ten CPU minutes on each JDK
 	JDKS='$(or $(JDKS),8 11 17 21 25)' SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) -s \
 		tests/e2e/test_walker.py -k unloading
+
+$(BUILD)/tests/unit/ring_test: $(BUILD)/agent/ring_sigsafe.o

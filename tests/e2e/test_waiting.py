@@ -2,12 +2,13 @@
 import os
 import re
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from support.capture import Recording, capture, timers
-from support.cli import flamecar
+from support.capture import Recording, capture, timers, wrong_ladders
+from support.cli import BUILD, flamecar
 from support.jvm import JDKS
 
 
@@ -19,8 +20,11 @@ def watch(jvm, seconds, *options):
 
 def by_thread(result, name):
     """A thread's stacks under -t, less their root, as shares of the capture's duration."""
-    return {stack[1:]: ns / result.summary["duration_ns"] for stack, ns in result.stacks.items()
-            if re.fullmatch(rf"\[{name} tid=\d+\]", stack[0])}
+    shares = Counter()
+    for stack, ns in result.stacks.items():
+        if re.fullmatch(rf"\[{name} tid=\d+\]", stack[0]):
+            shares[stack[1:]] += ns / result.summary["duration_ns"]
+    return shares
 
 
 def total(shares, *frames):
@@ -100,6 +104,35 @@ def test_events_run_together_and_leave_nothing_behind(start_jvm, tmp_path):
         assert frame in flamecar("convert", tmp_path / "all.jfr", "-e", event,
                                  "-o", "collapsed").stdout
     assert timers(jvm.pid) == 0
+
+
+def test_threads_that_come_and_go_keep_their_own_names_and_time(jdk, start_jvm):
+    result = watch(start_jvm("Relay", jdk=jdk), 2, "-e", "wall", "-i", "2ms", "-t")
+    left, right = by_thread(result, "left"), by_thread(result, "right")
+    assert total(left, "Relay.right") == total(right, "Relay.left") == 0
+    assert total(left, "Relay.left") == pytest.approx(1, rel=0.2)
+    assert total(right, "Relay.right") == pytest.approx(3, rel=0.2)
+
+
+@pytest.fixture
+def many_epochs(monkeypatch):
+    monkeypatch.setattr("support.cli.FLAMECAR", BUILD / "tests/agent/flamecar-epochs")
+
+
+def test_waits_keep_their_names_and_time_across_epochs(jdk, start_jvm, many_epochs):
+    result = watch(start_jvm("Waiting", 3, "busy", jdk=jdk), 2, "-e", "wall", "-i", "10ms", "-t")
+    assert "epoch 5\n" in result.stderr
+    assert result.weight("[unknown method]") == 0
+    for name, frame in [("main", "Waiting.main"), ("waiter", "java/lang/Object.wait"),
+                        ("acceptor", "Waiting.timeOut"), ("runner", "Spin.burn")]:
+        assert total(by_thread(result, name), frame) == pytest.approx(1, abs=0.1), name
+
+
+def test_cpu_stacks_keep_their_names_and_time_across_epochs(jdk, start_jvm, many_epochs):
+    result = capture(start_jvm("Ladder", jdk=jdk), 1.5, "-i", "1ms", tell="go")
+    assert "epoch 5\n" in result.stderr
+    assert result.weight("[unknown method]") == 0 and not wrong_ladders(result)
+    assert result.share("[unsampled]") + result.share("[dropped]") < 0.05
 
 
 def pytest_generate_tests(metafunc):
