@@ -39,6 +39,8 @@ static void search_relocations(const struct dl_phdr_info *library, const Elf64_D
     const Elf64_Sym *symbols = (const void *)dynamic_value(library, dynamic, DT_SYMTAB);
     const char *names = (const char *)dynamic_value(library, dynamic, DT_STRTAB);
     const Elf64_Rela *table = (const void *)dynamic_value(library, dynamic, table_tag);
+    if (!symbols || !names || !table)
+        return;
     /* From the end: libjvm starts with megabytes of relative relocations, best left on disk. */
     for (size_t i = dynamic_value(library, dynamic, size_tag) / sizeof *table; i-- && !got_slot;) {
         uint64_t type = ELF64_R_TYPE(table[i].r_info), symbol = ELF64_R_SYM(table[i].r_info);

@@ -278,9 +278,11 @@ struct window *session_open_window(struct session *session,
 struct profile *session_close_window(struct session *session, struct window *window)
 {
     session_settle(session);
-    struct window **link = &session->windows;
-    while (*link != window)
-        link = &(*link)->next;
-    *link = window->next;
+    for (struct window **link = &session->windows; *link; link = &(*link)->next) {
+        if (*link == window) {
+            *link = window->next;
+            break;
+        }
+    }
     return window_finish(window);
 }

@@ -53,8 +53,8 @@ static char *parked_on(struct methods *methods)
     const char *name;
     do
         name = next_method(methods);
-    while (STARTS_WITH(name, LOCKS "LockSupport.", "java/lang/VirtualThread.", "java/lang/System$",
-                       "jdk/internal/misc/VirtualThreads."));
+    while (STARTS_WITH(name, (LOCKS "LockSupport."), "java/lang/VirtualThread.",
+                       "java/lang/System$", "jdk/internal/misc/VirtualThreads."));
     if (!STARTS_WITH(name, LOCKS "AbstractQueuedSynchronizer.",
                      LOCKS "AbstractQueuedLongSynchronizer.", LOCKS "StampedLock."))
         return NULL;

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from support.capture import Recording, await_cpu, capture, timers
-from support.cli import BUILD, FLAMECAR, await_true, environment, flamecar
+from support.cli import BUILD, FLAMECAR, ROOT, await_true, environment, flamecar
 
 AGENT = BUILD / "agent/libflamecar.so"
 
@@ -121,3 +121,18 @@ def test_a_jvm_that_may_have_no_timers_names_the_limit(start_jvm):
     jvm = start_jvm("Spin", prefix=["prlimit", "--sigpending=0"])
     assert "ulimit -i" in flamecar("record", "-d", "1", jvm.pid, status=1).stderr
     assert jvm.alive()
+
+
+def test_lint_refuses_a_handler_that_calls_something_unsafe(tmp_path):
+    (tmp_path / "agent").mkdir()
+    for source in (ROOT / "agent").iterdir():
+        shutil.copy(source, tmp_path / "agent")
+    (tmp_path / "agent/bad_sigsafe.c").write_text(
+        '#include <pthread.h>\n#include "agent/threads.h"\n'
+        "void bad(pthread_mutex_t *lock) { pthread_mutex_lock(lock); threads_stop(); }\n")
+    result = subprocess.run(["make", "-s", "-f", "agent/agent.mk", "lint-sigsafe", "BUILD=build",
+                             "COMMON_FLAGS=-D_GNU_SOURCE -I.", "AGENT_CFLAGS=-O1 -g0"],
+                            cwd=tmp_path, env={"PATH": os.environ["PATH"]},
+                            capture_output=True, text=True)
+    assert result.stdout.split() == ["pthread_mutex_lock", "threads_stop"], result.stderr
+    assert result.returncode != 0

@@ -1,6 +1,8 @@
 """Wall-clock, lock and virtual-thread profiles against known truth, on every JDK."""
 import os
 import re
+import shutil
+import subprocess
 import time
 from collections import Counter
 from pathlib import Path
@@ -9,7 +11,7 @@ import pytest
 
 from support.capture import Recording, capture, timers, wrong_ladders
 from support.cli import BUILD, flamecar
-from support.jvm import JDKS
+from support.jvm import JDKS, Jdk
 
 
 def watch(jvm, seconds, *options):
@@ -40,8 +42,9 @@ def switches(pid, prefix):
 def test_every_thread_has_its_whole_time_state_and_stack(jdk, start_jvm):
     jvm = start_jvm("Waiting", 3, "busy", jdk=jdk)
     result = watch(jvm, 2.5, "-e", "wall", "-i", "10ms", "-t", "--states")
+    park = "java/util/concurrent/locks/LockSupport.park"
     for name, frame, state in [("main", "Waiting.main", "[sleeping]"),
-                               ("parker", "java/util/concurrent/locks/LockSupport.park", "[parked]"),
+                               ("parker", park, "[parked]"),
                                ("idler-2", "java/lang/Thread.run", "[parked]"),
                                ("waiter", "java/lang/Object.wait", "[waiting]"),
                                ("entrant", "java/lang/Thread.run", "[blocked]"),
@@ -155,3 +158,19 @@ class TestVirtualThreads:
                 assert tuple(f for f in stack if f.startswith("Frozen.")) == calls
                 whole += ns
         assert whole > 0.85 * result.weight("Frozen.work") > 0
+
+    def test_without_symbols_in_libjvm_the_stack_is_marked_as_cut(self, loom, start_jvm, tmp_path):
+        home = tmp_path / "jdk"
+        shutil.copytree(loom.home, home, copy_function=os.symlink, ignore_dangling_symlinks=True)
+        for name in ("bin/java", "lib/libjli.so", "lib/server/libjvm.so"):
+            (home / name).unlink()
+            shutil.copy(loom.home / name, home / name)
+        subprocess.run(["strip", "-R", ".gnu_debuglink", "-R", ".note.gnu.build-id",
+                        home / "lib/server/libjvm.so"], check=True)
+        jvm = start_jvm("Frozen", jdk=Jdk(home=home, version=loom.version))
+        result = capture(jvm, 1.5, "-i", "1ms", tell="go")
+        cut = result.weight("[broken: rest of virtual thread]", "Frozen.work")
+        assert cut > 0.5 * result.weight("Frozen.work") > 0
+        assert result.summary["broken"] > 0
+        assert all(stack[0].startswith("[broken") or "Frozen.live" in stack
+                   for stack in result.stacks if "Frozen.work" in stack)
