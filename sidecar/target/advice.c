@@ -9,13 +9,17 @@
     "let the pod's containers see each other's processes:\n"                                       \
     "  spec:\n"                                                                                    \
     "    shareProcessNamespace: true\n"                                                            \
-    "or, with no restart, add flamecar with `kubectl debug --target=CONTAINER`"
+    "or, with no restart, join the application's container:\n"                                     \
+    "  kubectl debug POD -q --attach --target=CONTAINER --image=IMAGE --profile=restricted"        \
+    " -- flamecar record"
 
-#define TAKE_IDS                                                                                   \
+#define AS_ROOT                                                                                    \
     "  securityContext:\n"                                                                         \
     "    runAsUser: 0\n"                                                                           \
-    "    runAsNonRoot: false\n"                                                                    \
-    "    capabilities: {drop: [ALL], add: [SETUID, SETGID]}"
+    "    runAsNonRoot: false\n"
+
+#define TAKE_IDS AS_ROOT "    capabilities: {drop: [ALL], add: [SETUID, SETGID]}"
+#define TRACE_ANY AS_ROOT "    capabilities: {drop: [ALL], add: [SYS_PTRACE, SETUID, SETGID]}"
 
 #define MOUNT_TMP                                                                                  \
     "  containers:\n"                                                                              \
@@ -30,12 +34,23 @@ static const char *container_of(const struct target *target)
     return *target->container ? target->container : "APPLICATION";
 }
 
-/* The pause process is pid 1 exactly when the pod shares its processes. */
+/* The pause process, which OpenShift calls pod, is pid 1 exactly when the pod shares its processes.
+ */
 static bool pod_shares_processes(void)
 {
     auto_close int init_fd = open("/proc/1", O_PATH | O_CLOEXEC);
     struct process init;
-    return process_read(init_fd, &init) == 0 && strcmp(init.name, "pause") == 0;
+    return process_read(init_fd, &init) == 0 &&
+           (strcmp(init.name, "pause") == 0 || strcmp(init.name, "pod") == 0);
+}
+
+/* Introduces settings for our own container. Only an ephemeral one is in the JVM's pid namespace
+ * when the pod shares none, and it has no manifest to edit. */
+static const char *own_container(const struct target *target)
+{
+    return target->pid == target->process.nspid && !pod_shares_processes()
+               ? "the flamecar container (kubectl debug --custom=FILE)"
+               : "the flamecar container";
 }
 
 int advice_no_jvm(struct error *err)
@@ -79,13 +94,14 @@ int advice_other_ids(const struct target *target, struct error *err)
                      ids->uid, ids->gid);
     else
         error_advise(err,
-                     "give the flamecar container the same ids:\n"
+                     "give %s the same ids:\n"
                      "  securityContext:\n"
                      "    runAsUser: %u\n"
                      "    runAsGroup: %u\n"
                      "%s"
                      "or let it take any JVM's ids (Pod Security `baseline`):\n" TAKE_IDS,
-                     ids->uid, ids->gid, ids->uid ? "" : "    runAsNonRoot: false\n");
+                     own_container(target), ids->uid, ids->gid,
+                     ids->uid ? "" : "    runAsNonRoot: false\n");
     return error_status(err);
 }
 
@@ -95,21 +111,18 @@ static int advise_capabilities(const struct target *target, struct error *err)
                "run flamecar as root with CAP_SYS_PTRACE (docker run --cap-add SYS_PTRACE)",
                "JVM %d has capabilities that flamecar lacks, so the kernel hides its files",
                target->pid);
-    if (target_in_pod())
+    /* Only root keeps the runtime's default set, and only root can match it. */
+    const struct process_ids *ids = &target->process.ids;
+    if (target_in_pod() && ids->uid == 0)
         error_advise(err,
-                     "drop them from container %s:\n"
-                     "  securityContext:\n"
-                     "    capabilities: {drop: [ALL]}\n"
-                     "or give the flamecar container the same ids and capabilities. For a root "
-                     "application with the default set, list none to drop:\n"
-                     "  securityContext:\n"
-                     "    runAsUser: 0\n"
-                     "    runAsGroup: %u\n"
-                     "    runAsNonRoot: false\n"
-                     "    capabilities: {}\n"
-                     "Running it as root with `add: [SYS_PTRACE, SETUID, SETGID]` also works, but "
-                     "needs Pod Security `privileged`",
-                     container_of(target), target->process.ids.gid);
+                     "run %s as root with the same capabilities; for the default set (Pod "
+                     "Security `baseline`):\n" AS_ROOT "    runAsGroup: %u\n"
+                     "    capabilities: {drop: []}\n"
+                     "or, whatever the set (Pod Security `privileged`):\n" TRACE_ANY,
+                     own_container(target), ids->gid);
+    else if (target_in_pod())
+        error_advise(err, "give %s (Pod Security `privileged`):\n" TRACE_ANY,
+                     own_container(target));
     return error_status(err);
 }
 
@@ -128,19 +141,16 @@ int advice_unreachable(const struct target *target, struct error *err)
         return advise_capabilities(target, err);
     if (!ids_are_ours(&process->ids) && !ids_can_switch())
         return advice_other_ids(target, err);
-    return error_set(err, EACCES,
-                     target_in_pod()
-                         ? "start the JVM under its final ids, with no setuid or file capabilities "
-                           "on java, and give both containers one AppArmor profile and SELinux "
-                           "label; or give the flamecar container (Pod Security `privileged`):\n"
-                           "  securityContext:\n"
-                           "    runAsUser: 0\n"
-                           "    runAsNonRoot: false\n"
-                           "    capabilities: {add: [SYS_PTRACE, SETUID, SETGID]}"
-                         : "run flamecar as root with CAP_SYS_PTRACE",
-                     "the kernel hides the files of JVM %d even from its own user: it has changed "
-                     "its ids, or a security module forbids it",
-                     target->pid);
+    return error_set(
+        err, EACCES,
+        target_in_pod()
+            ? "start the JVM under its final ids, with no setuid or file capabilities "
+              "on java, and give both containers one AppArmor profile and SELinux "
+              "label; or give the flamecar container (Pod Security `privileged`):\n" TRACE_ANY
+            : "run flamecar as root with CAP_SYS_PTRACE",
+        "the kernel hides the files of JVM %d even from its own user: it has changed "
+        "its ids, or a security module forbids it",
+        target->pid);
 }
 
 int advice_no_tmp(const struct target *target, int code, struct error *err)

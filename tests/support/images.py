@@ -24,8 +24,9 @@ def write_flamecar(archive):
 
 
 def write_jvm(archive):
-    """Debian with Java, a shell and wrk; the workloads are in /workloads. Runs Spin, as root."""
-    write_debian(archive, {"workloads": WORKLOADS}, Cmd=[*JAVA, "Spin"])
+    """Debian with Java, a shell, wrk, flamecar and /workloads. Runs Spin, as root."""
+    write_debian(archive, {"workloads": WORKLOADS, "usr/bin/flamecar": BUILD / "image/flamecar"},
+                 Cmd=[*JAVA, "Spin"])
 
 
 def write_tomcat(archive):

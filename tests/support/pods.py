@@ -47,6 +47,10 @@ def merge(base, patch):
     return base
 
 
+def unique(prefix):
+    return f"{prefix}-{uuid.uuid4().hex[:8]}"
+
+
 def variables(**values):
     """For a container's `env`."""
     return [{"name": name, "value": str(value)} for name, value in values.items()]
@@ -56,7 +60,7 @@ def manifest(*java, app=None, sidecar=None, spec=None):
     """The on-demand example, running `java` (options, a workload, its arguments) in container
     "app". The other arguments are merged into that container, the sidecar and the pod's spec."""
     pod = example()
-    pod["metadata"]["name"] = f"pod-{uuid.uuid4().hex[:8]}"
+    pod["metadata"]["name"] = unique("pod")
     merge(app_of(pod), {"image": JVM_IMAGE, "command": [*JAVA, *map(str, java or ["Spin"])],
                         "stdin": True, **(app or {})})
     merge(sidecar_of(pod), sidecar or {})
@@ -66,7 +70,7 @@ def manifest(*java, app=None, sidecar=None, spec=None):
 
 def mount(pod, container, path, **source):
     """Adds a volume, such as `secret={"secretName": ...}`, to one of the pod's containers."""
-    name = path.strip("/").replace("/", "-")
+    name = unique("volume")
     merge(pod["spec"], {"volumes": [{"name": name, **source}]})
     merge(container, {"volumeMounts": [{"name": name, "mountPath": path}]})
     return pod
@@ -78,21 +82,19 @@ def trust_authority(pod):
     return mount(pod, sidecar_of(pod), "/etc/ca", configMap={"name": "ca"})
 
 
-def keep_alive(pod):
-    """Until `flamecar serve` exists, the sidecar waits on its standard input."""
-    for container in pod["spec"].get("initContainers", []):
-        if container.get("args") == ["serve"]:
-            container.update(args=["convert", "-"], stdin=True)
-    return pod
-
-
 class Pod:
     """Created at once; `await_log` waits for it. Methods take `status` and the rest as run does."""
 
     def __init__(self, cluster, manifest, level="restricted"):
         self.cluster, self.manifest, self.namespace = cluster, manifest, level
         self.name = manifest["metadata"]["name"]
-        self.kubectl("create", "-f-", input=json.dumps(keep_alive(manifest)))
+        self.kubectl("create", "-f-", input=json.dumps(manifest))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.delete()
 
     def kubectl(self, *args, **kwargs):
         return self.cluster.kubectl("-n", self.namespace, *args, **kwargs)
