@@ -133,6 +133,14 @@ test("samples that were merged in time still draw a steady load as steady", asyn
     }
 });
 
+test("a steady load does not dip where the capture ends inside a bucket", async (t) => {
+    const samples = Array.from({ length: 21 }, (_, i) => sample("spin", 50, { ms: 50 * i }));
+    const points = [{ series: "cpu_ns", value: 1050 * MS, ms: 1050, duration_ms: 1050 }];
+    const page = await open(t, render({ summary: { duration_ns: 1050 * MS, intervals: { cpu: 100 * MS } }, samples, points }));
+    await page.mouse.move(...await timelineSpot(page, 0.97));
+    assert.match(await text(page, "#tip"), /samples: 1 cores Process CPU: 1 cores$/);
+});
+
 test("unsampled time is shared evenly over the timeline", async (t) => {
     const page = await open(t, render({ samples: [sample("[unsampled]", 100, { ms: 5000, flags: 4 })] }), "range=0-2");
     assert.deepEqual(await walk(page), { "[unsampled]": "20 ms" });

@@ -113,7 +113,7 @@ static inline struct profile *random_profile(uint64_t seed, size_t samples)
     }
     for (enum series series = 0; series < SERIES_KINDS; series++)
         profile_add_point(profile, (struct point){START_NS + series, random_below(&seed, NS_PER_S),
-                                                  UINT64_C(1) << (series * 5), series});
+                                                  UINT64_C(1) << (series * 5 % 63), series});
     summary->dropped = 3;
     summary->handler_ns = 123456;
     summary->cpu_ns_kernel = 7 * NS_PER_S;

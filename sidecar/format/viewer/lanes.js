@@ -44,6 +44,12 @@ function addSeries(series, values, [first, last]) {
     });
 }
 
+/** @param {import("./data.js").Meta} meta The last bucket ends with the capture: its length, beside the others'. */
+function lastBucketShare({ summary, buckets, bucket_ns: size }) {
+    const share = summary.duration_ns / size - (buckets - 1);
+    return share > 0 ? share : 1;
+}
+
 /**
  * @param {import("./model.js").Model} model
  * @returns {Lane}
@@ -64,6 +70,8 @@ function sampleLane(model) {
     if (matches)
         traces.push({ label: "Matched", colour: "#c23bd6", values: matched });
     const flow = model.hasRates() && event.unit !== "samples";
+    for (const trace of flow ? traces : [])
+        trace.values[meta.buckets - 1] /= lastBucketShare(meta);
     return { traces, text: (value) => flow ? rateText(value * 1e9 / meta.bucket_ns, event) : model.amount(value) };
 }
 
@@ -88,6 +96,8 @@ export function buildLanes(model) {
         lanes.set(key, lane);
         const values = new Float64Array(lane.history ? 360 : meta.buckets);
         addSeries(series, values, lane.history ?? [0, length]);
+        if (flow)
+            values[meta.buckets - 1] /= Math.min(lastBucketShare(meta), 1);
         // Across pods, cores add up as samples do; anything else shows the highest pod.
         const others = lane.traces.find((trace) => trace.label === label);
         if (others)
