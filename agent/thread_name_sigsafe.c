@@ -85,6 +85,10 @@ static bool read_name(struct thread *self, uintptr_t thread, const char *kernel_
         self->name_object = string;
         return true;
     }
+    /* A thread runs before it has its Java object, under its parent's name in the kernel. It may
+     * then wait for good, so the next chance must not be passed over. */
+    if (!string && !self->name_object && java_heap.known)
+        self->named_ns = 0;
     read_kernel_name(kernel_name, name);
     return !self->name_hash;
 }

@@ -113,6 +113,7 @@ def test_threads_that_come_and_go_keep_their_own_names_and_time(jdk, start_jvm):
     result = watch(start_jvm("Relay", jdk=jdk), 2, "-e", "wall", "-i", "2ms", "-t")
     left, right = by_thread(result, "left"), by_thread(result, "right")
     assert total(left, "Relay.right") == total(right, "Relay.left") == 0
+    assert total(by_thread(result, "(?!left|right).*"), "Relay.rest") < 0.05
     assert total(left, "Relay.left") == pytest.approx(1, rel=0.2)
     assert total(right, "Relay.right") == pytest.approx(3, rel=0.2)
 
