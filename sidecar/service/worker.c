@@ -13,9 +13,10 @@
 #define HAND_OVER_NS NS_PER_S     /* for callers to collect their captures, at shutdown */
 
 enum {
-    /* A new JVM is noticed this soon. While there are others, one is less likely. */
+    /* A new JVM is noticed this soon: at first, after a while, and while there are others. */
     EAGER_POLL_MS = 50,
-    POLL_MS = 250,
+    LONELY_POLL_MS = 200,
+    POLL_MS = 500,
     OWN_MAPPING_BYTES = 256 << 10,
 };
 
@@ -61,10 +62,13 @@ static void serve(const struct worker_settings *settings, struct service *servic
         if (clock_monotonic_ns() >= complain_ns) {
             complain(settings, service, &lonely);
             complain_ns = clock_monotonic_ns() + COMPLAIN_NS;
+        } else if (!settings->service.problem.code && service_has_jvms(service)) {
+            complain_ns = clock_monotonic_ns() + COMPLAIN_NS;
         }
         struct pollfd fds[] = {{supervision->stop_fd, POLLIN}, {settings->control_fd, POLLIN}};
-        bool eager = settings->service.watch && !lonely && !service_has_jvms(service);
-        poll(fds, COUNT_OF(fds), eager ? EAGER_POLL_MS : POLL_MS);
+        bool waiting = settings->service.watch && !service_has_jvms(service);
+        lonely &= waiting;
+        poll(fds, COUNT_OF(fds), !waiting ? POLL_MS : lonely ? LONELY_POLL_MS : EAGER_POLL_MS);
         if (fds[0].revents)
             return;
         if (fds[1].revents)
