@@ -63,7 +63,7 @@ static const struct option_group operating_group = {
          .help = "room for the captures kept there; 0 keeps none"},
         {"grace", 0, OPTION_DURATION, AT(grace_ns), "TIME", "20s", NS_PER_S, 3600 * NS_PER_S,
          "how long the last uploads may take, after SIGTERM"},
-        {"hang-timeout", 0, OPTION_DURATION, AT(hang_ns), "TIME", "20s", 2 * NS_PER_S,
+        {"hang-timeout", 0, OPTION_DURATION, AT(hang_ns), "TIME", "1m", 2 * NS_PER_S,
          3600 * NS_PER_S, "restart a worker that shows no life for this long"},
         {0},
     },

@@ -129,4 +129,6 @@ void worker_hold(struct service *service, int control_fd)
             control_accept(control_fd, service);
         service_poll(service);
     } while (control_connections() || service_has_captures(service));
+    /* A command that connected too late will attach by itself as soon as the socket closes. */
+    service_stop(service, clock_monotonic_ns() + RELEASE_NS);
 }

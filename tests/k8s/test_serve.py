@@ -1,0 +1,228 @@
+"""The sidecar in the pods that deploy/examples describes, uploading to a real MinIO.
+
+OUTAGE_S sets how long the store stays down.
+"""
+import json
+import os
+import re
+import time
+import urllib.request
+import uuid
+
+import pytest
+
+from support import images, pods
+from support.cli import stacks
+from support.minio import Minio
+from support.service import check_continuous, end_ns, read_capture
+
+OUTAGE_S = int(os.environ.get("OUTAGE_S", 10))
+
+
+def eventually(check, what, timeout=120):
+    """Looks once a second, since each look starts a program."""
+    deadline = time.monotonic() + timeout
+    while not (value := check()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(1)
+    return value
+
+
+class Bucket(Minio):
+    """In the cluster's network, where pods reach it."""
+
+    def __init__(self, cluster, folder):
+        self.cluster = cluster
+        with cluster.network():
+            super().__init__(folder)
+
+    def start(self):
+        self.address = f"{self.cluster.host}:{self.address.split(':')[1]}"
+        self.url = self.env["AWS_ENDPOINT_URL"] = f"http://{self.address}"
+        with self.cluster.network():
+            super().start()
+
+    def curl(self, path):
+        with self.cluster.network():
+            return super().curl(path)
+
+    def keys(self, name, reason="", extension="jfr"):
+        keys = re.findall(r"<Key>(.*?)</Key>", self.curl("profiles").decode())
+        return [key for key in keys if re.search(rf"{name}.*-app-{reason}.*\.{extension}$", key)]
+
+    def captures(self, name, reason, count=1):
+        eventually(lambda: len(self.keys(name, reason)) >= count, f"{count} {reason} captures")
+        return [read_capture(self.curl(f"profiles/{key}")) for key in self.keys(name, reason)]
+
+
+@pytest.fixture(scope="module")
+def bucket(cluster, tmp_path_factory):
+    bucket = Bucket(cluster, tmp_path_factory.mktemp("minio") / "data")
+    try:
+        cluster.kubectl("-n", "restricted", "create", "secret", "generic", "flamecar-s3",
+                        *(f"--from-literal={name}={value}" for name, value in bucket.env.items()))
+        yield bucket
+    finally:
+        bucket.stop()
+
+
+def adapt(pod, *java, serve=(), app=None):
+    """Has an example run a workload. `serve` is added to the example's own options."""
+    pod["metadata"] = {"name": f"pod-{uuid.uuid4().hex[:8]}"}
+    pods.merge(pods.app_of(pod),
+               {"image": pods.JVM_IMAGE, "command": [*images.JAVA, *java], **(app or {})})
+    pods.sidecar_of(pod)["args"] += serve
+    return pod
+
+
+def scheduled(*java, every, **changes):
+    pod = adapt(pods.example("scheduled"), *java, **changes)
+    args = pods.sidecar_of(pod)["args"]
+    args[:] = [re.sub("^--every=.*", f"--every={every}", arg) for arg in args]
+    return pod
+
+
+def restarts(pod, kind="initContainerStatuses"):
+    return pod.status()[kind][0]["restartCount"]
+
+
+def test_continuous_captures_land_and_add_up_while_exec_takes_another(bucket, start_pod):
+    pod = start_pod(scheduled("Script", "sampled", "sleep=1", "early=12", every="2s"))
+    pod.await_log("done sampled")
+    taken = pod.flamecar("record", "-d", 3, "-i", "5ms", "-o", "collapsed").stdout
+    assert any("Script.early" in stack for stack in stacks(taken))
+    assert bucket.captures(pod.name, "schedule")
+    past = pod.flamecar("record", "--last", "1h", "-o", "collapsed")
+    assert "Script.early" in past.stdout and "covers only" in past.stderr
+
+    pod.await_log("done early")
+    pod.delete(grace=30, wait=True)
+    check_continuous(bucket.captures(pod.name, "schedule"), "Script.early", 12)
+    assert len(bucket.keys(pod.name, extension="html")) == len(bucket.keys(pod.name))
+
+    # The pod's deletion ends the JVM and then the sidecar, and that is one end.
+    [last] = [key for key in bucket.keys(pod.name) if not re.search("schedule|startup", key)]
+    final = read_capture(bucket.curl(f"profiles/{last}"))
+    assert final.summary["reason"] in ("terminated", "exit")
+    assert final.weight("Script.early") == pytest.approx(12e9, rel=0.02)
+    assert re.fullmatch(rf"restricted/{pod.name}/\d{{4}}/\d\d/\d\d/\d{{6}}Z-{pod.name}-app-.*", last)
+
+
+def test_an_oom_kill_leaves_the_last_second_and_the_replacement_is_followed(bucket, start_pod):
+    pod = start_pod(scheduled("-XX:MaxDirectMemorySize=4g", "Script", "sampled", "early=1",
+                              "late=0.5", "hoard=2000", every="10m duration=1s",
+                              app={"resources": {"limits": {"memory": "160Mi"}}}))
+    first, second = bucket.captures(pod.name, "oom-kill", 2)[:2]
+    state = pod.status()["containerStatuses"][0]
+    assert "OOMKilled" in json.dumps(state)
+    for capture in first, second:
+        assert capture.weight("Script.late") == pytest.approx(0.5e9, rel=0.1)
+        assert capture.weight("Script.hoard") > 0
+    assert second.summary["start_ns"] > end_ns(first)
+    assert first.summary["target"]["pid"] != second.summary["target"]["pid"]
+    assert restarts(pod) == 0
+
+
+def test_every_capture_arrives_once_after_an_outage_and_a_restart(bucket, start_pod):
+    pod = start_pod(scheduled("Script", "sampled", "early=1", every="2s"))
+    bucket.captures(pod.name, "schedule")
+    bucket.stop()
+    try:
+        back = time.monotonic() + OUTAGE_S
+
+        def status():
+            return json.loads(pod.flamecar("status", "--json").stdout)[0]
+
+        worker = eventually(lambda: (s := status())["sinks"][0]["waiting"] >= 4 and s, "a queue")
+        assert worker["sinks"][0]["problem"]
+        pod.exec("app", "sh", "-c", f"kill $(awk '/PPid/ {{print $2}}' /proc/{worker['pid']}/status)")
+        eventually(lambda: restarts(pod) == 1 and "captured" in pod.log("flamecar"), "the restart")
+        time.sleep(max(0, back - time.monotonic()))
+        before = pod.kubectl("logs", pod.name, "-c", "flamecar", "--previous").stdout
+        assert "they wait in the spool" in before
+    finally:
+        bucket.start()
+
+    def promised(log):
+        return set(re.findall(r"s3://profiles/(\S+\.(?:jfr|html))\b", "\n".join(
+            line for line in log.splitlines() if "captured" in line)))
+
+    def stored():
+        return set(bucket.keys(pod.name, extension="(jfr|html)"))
+
+    owed = promised(before + pod.log("flamecar"))
+    eventually(lambda: owed <= stored(), "the queue to drain", 400)
+    print(f"{len(owed)} objects arrived, {time.monotonic() - back:.0f} s after the outage was due "
+          "to end")
+    assert stored() <= promised(before + pod.log("flamecar"))
+    spans = [(c.summary["start_ns"], end_ns(c)) for c in bucket.captures(pod.name, "schedule")]
+    assert len(set(spans)) == len(spans)
+
+
+def test_triggers_fire_on_the_containers_limits_and_include_the_time_before(bucket, start_pod):
+    pod = start_pod(adapt(
+        pods.example("triggered"), "-XX:MaxDirectMemorySize=4g", "Script", "sampled", "hoard=150",
+        "early=1000", serve=["--when=memory>50% hold=0", "--hold=2", "-d", "1"],
+        app={"resources": {"limits": {"cpu": "200m", "memory": "300Mi"}}}))
+    for reason in "trigger-cpu", "trigger-throttled", "trigger-memory":
+        [capture] = bucket.captures(pod.name, reason)
+        assert capture.summary["duration_ns"] > 1.5e9 and capture.summary["throttled_ns"]
+    assert capture.weight("Script.hoard") > 0
+    assert pod.log("flamecar").count("asks for a capture") == 3
+
+
+def test_a_jobs_pod_completes_and_leaves_its_whole_run(cluster, bucket):
+    job = pods.example("job")
+    name = adapt(job["spec"]["template"], "Script", "sampled", "early=1", "exit=0") \
+        .pop("metadata")["name"]
+    job["metadata"]["name"] = name
+    cluster.kubectl("-n", "restricted", "create", "-f-", input=json.dumps(job))
+    cluster.kubectl("-n", "restricted", "wait", "--for=condition=complete", f"job/{name}",
+                    "--timeout=110s")
+    assert len(bucket.keys(name)) == 1
+    [capture] = bucket.captures(name, "exit")
+    assert capture.weight("Script.early") == pytest.approx(1e9, rel=0.05)
+
+
+def test_the_start_of_a_jvm_that_a_probe_kills_is_captured(bucket, start_pod):
+    probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 1, "failureThreshold": 5}
+    pod = start_pod(scheduled("Script", "early=1000", every="10m duration=1s",
+                              app={"startupProbe": probe}))
+    capture = bucket.captures(pod.name, "startup")[0]
+    assert capture.summary["partial"] and "the JVM" in capture.summary["partial_reason"]
+    assert capture.weight("Script.early") > 0
+
+
+def test_the_page_is_reached_by_port_forward_and_the_application_reaches_no_secret(
+        cluster, bucket, start_pod):
+    pod = start_pod(scheduled("Spin", every="10m duration=1s")).await_log("attached", "flamecar")
+    pod.kubectl("wait", "--for=condition=Ready", f"pod/{pod.name}", "--timeout=60s")
+    with cluster.start_kubectl("-n", pod.namespace, "port-forward", pod.name, ":9010") as forward:
+        try:
+            url = "http://" + re.search(r"127.0.0.1:\d+", forward.stdout.readline())[0]
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with cluster.network():
+                assert b"<title>flamecar" in direct.open(url).read()
+                saved = json.load(direct.open(urllib.request.Request(
+                    f"{url}/api/record?duration=1&save=1", b"", {"X-Flamecar": "1"})))
+                page = direct.open(f"{url}/api/capture?id={saved['id']}").read()
+        finally:
+            forward.kill()
+    assert read_capture(page).weight("Spin.burn") > 0
+
+    worker = json.loads(pod.flamecar("status", "--json").stdout)[0]["pid"]
+    supervisor = pod.exec("app", "awk", "/PPid/ {print $2}", f"/proc/{worker}/status").stdout
+    for pid in worker, int(supervisor):
+        for path in "environ", "root/run/flamecar", "root/var/spool/flamecar":
+            assert "Permission denied" in pod.exec("app", "cat", f"/proc/{pid}/{path}",
+                                                   status=1).stderr
+
+
+def test_a_wrong_option_leaves_the_pod_ready_and_says_why(start_pod):
+    pod = start_pod(pods.manifest("Idler", sidecar={"args": ["serve", "--when=cpu>lots"]}))
+    pod.await_log()
+    pod.kubectl("wait", "--for=condition=Ready", f"pod/{pod.name}", "--timeout=60s")
+    assert "flamecar is idle: --when: 'lots' is not a threshold" in pod.log("flamecar")
+    assert "problem: --when" in pod.flamecar("status").stdout
+    pod.flamecar("record", "-d", "100ms")
+    assert restarts(pod) == 0
