@@ -130,7 +130,7 @@ static bool has_token(struct MHD_Connection *connection, const char *token)
 /* A page can point its own name at 127.0.0.1, but it still sends that name. */
 static bool names_loopback(const char *host)
 {
-    struct http_address address;
+    struct http_address address = {0};
     struct error ignored;
     auto_buffer full = {0};
     bool has_port = strchr(strrchr(host, ']') ?: host, ':');

@@ -20,8 +20,8 @@ struct worker_settings {
     struct http_settings http;
 };
 
-/* For supervisor_options.work: `settings` is a struct worker_settings. */
-int worker_run(void *settings, const struct supervision *supervision);
+/* For supervisor_options.work: `untyped` is a struct worker_settings. */
+int worker_run(void *untyped, const struct supervision *supervision);
 
 /* Answers the socket until a command has come and gone and no capture is left to collect. */
 void worker_hold(struct service *service, int control_fd);

@@ -39,7 +39,7 @@ async function visit(t, options, httpCredentials) {
 
 async function follow(page, selector) {
     const [opened] = await Promise.all([page.context().waitForEvent("page"), page.click(selector)]);
-    await opened.waitForSelector("#identity");
+    await opened.waitForSelector("canvas:visible");
     return opened;
 }
 

@@ -101,7 +101,8 @@ def test_start_dump_and_stop_bracket_something(start_jvm, serve, tmp_path, serve
 def test_ctrl_c_keeps_what_there_is_and_a_client_that_vanishes_cancels(start_jvm, serve):
     jvm = start_jvm("Spin")
     service = serve("--keep", 0, jvm.pid)
-    kept, killed = (start_flamecar("record", "-d", "1h", "-o", "collapsed", jvm.pid, env=service.env)
+    kept, killed = (start_flamecar("record", "-d", "1h", "-o", "collapsed", jvm.pid,
+                                   env=service.env)
                     for _ in range(2))
     assert "profiling Spin" in kept.stderr.readline() and killed.stderr.readline()
     await_cpu(jvm.pid, 0.2)

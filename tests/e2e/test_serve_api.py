@@ -165,6 +165,7 @@ def test_a_folder_is_listed_opened_and_compared_and_nothing_else_is_reached(serv
     assert curl(f"{url}/api/capture?id=old/v1.collapsed&format=collapsed") == "main;parse 10\n"
     assert "retry" in curl(f"{url}/api/diff?before=old/v1.collapsed&after=v2.collapsed&format=text")
     assert "text/plain" in curl(f"{url}/api/capture?id=page.html", "-i", status=500)
-    for name in "../outside.collapsed", tmp_path / "outside.collapsed", "link.collapsed", "notes.txt":
+    for name in ["../outside.collapsed", tmp_path / "outside.collapsed", "link.collapsed",
+                 "notes.txt"]:
         curl(f"{url}/api/capture?id={name}", status=404)
     assert "follows no JVM" in curl(f"{url}/api/record", *POST, status=404)

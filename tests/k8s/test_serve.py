@@ -82,8 +82,12 @@ def scheduled(*java, every, **changes):
     return pod
 
 
-def restarts(pod, kind="initContainerStatuses"):
-    return pod.status()[kind][0]["restartCount"]
+def restarts(pod):
+    return pod.status()["initContainerStatuses"][0]["restartCount"]
+
+
+def supervisor_of(pod, worker):
+    return int(pod.exec("app", "awk", "/PPid/ {print $2}", f"/proc/{worker}/status").stdout)
 
 
 def test_continuous_captures_land_and_add_up_while_exec_takes_another(bucket, start_pod):
@@ -105,7 +109,8 @@ def test_continuous_captures_land_and_add_up_while_exec_takes_another(bucket, st
     final = read_capture(bucket.curl(f"profiles/{last}"))
     assert final.summary["reason"] in ("terminated", "exit")
     assert final.weight("Script.early") == pytest.approx(12e9, rel=0.02)
-    assert re.fullmatch(rf"restricted/{pod.name}/\d{{4}}/\d\d/\d\d/\d{{6}}Z-{pod.name}-app-.*", last)
+    assert re.fullmatch(rf"restricted/{pod.name}/\d{{4}}/\d\d/\d\d/\d{{6}}Z-{pod.name}-app-.*",
+                        last)
 
 
 def test_an_oom_kill_leaves_the_last_second_and_the_replacement_is_followed(bucket, start_pod):
@@ -135,7 +140,7 @@ def test_every_capture_arrives_once_after_an_outage_and_a_restart(bucket, start_
 
         worker = eventually(lambda: (s := status())["sinks"][0]["waiting"] >= 4 and s, "a queue")
         assert worker["sinks"][0]["problem"]
-        pod.exec("app", "sh", "-c", f"kill $(awk '/PPid/ {{print $2}}' /proc/{worker['pid']}/status)")
+        pod.exec("app", "sh", "-c", f"kill {supervisor_of(pod, worker['pid'])}")
         eventually(lambda: restarts(pod) == 1 and "captured" in pod.log("flamecar"), "the restart")
         time.sleep(max(0, back - time.monotonic()))
         before = pod.kubectl("logs", pod.name, "-c", "flamecar", "--previous").stdout
@@ -211,8 +216,7 @@ def test_the_page_is_reached_by_port_forward_and_the_application_reaches_no_secr
     assert read_capture(page).weight("Spin.burn") > 0
 
     worker = json.loads(pod.flamecar("status", "--json").stdout)[0]["pid"]
-    supervisor = pod.exec("app", "awk", "/PPid/ {print $2}", f"/proc/{worker}/status").stdout
-    for pid in worker, int(supervisor):
+    for pid in worker, supervisor_of(pod, worker):
         for path in "environ", "root/run/flamecar", "root/var/spool/flamecar":
             assert "Permission denied" in pod.exec("app", "cat", f"/proc/{pid}/{path}",
                                                    status=1).stderr
