@@ -8,6 +8,7 @@
 #include "sidecar/base/lock.h"
 #include "sidecar/base/log.h"
 #include "sidecar/format/jfr.h"
+#include "sidecar/profile/summary.h"
 
 enum {
     MAX_WAITING = 16,
@@ -231,6 +232,25 @@ void history_tidy(struct history *history)
     tidy(history);
 }
 
+/* A wait is one sample, timed at its start, that can last for seconds. One that spans from_ns is
+ * cut down to what comes after, which a merge by time would otherwise leave out. */
+static void clip_waits(const struct segment *segment, struct profile *profile, uint64_t from_ns)
+{
+    size_t count;
+    struct sample *samples = (struct sample *)profile_samples(profile, &count);
+    for (struct sample *sample = samples; sample < samples + count; sample++) {
+        uint64_t end_ns =
+            MIN(sample->time_ns + (sample->weight >> segment->level), segment->end_ns);
+        if ((sample->event != EVENT_WALL && sample->event != EVENT_LOCK) ||
+            sample->time_ns >= from_ns || end_ns <= from_ns)
+            continue;
+        uint64_t kept_ns = end_ns - from_ns, length_ns = end_ns - sample->time_ns;
+        sample->weight = summary_share(sample->weight, kept_ns, length_ns);
+        sample->count = (uint32_t)summary_share(sample->count, kept_ns, length_ns);
+        sample->time_ns = from_ns;
+    }
+}
+
 int history_read(struct history *history, const struct merge_filter *filter, struct profile *into,
                  struct error *err)
 {
@@ -246,7 +266,10 @@ int history_read(struct history *history, const struct merge_filter *filter, str
         cut.from_ns = segment->start_ns < cut.from_ns ? cut.from_ns : 0;
         cut.until_ns = segment->end_ns > cut.until_ns ? cut.until_ns : 0;
         auto_profile *part = NULL;
-        if (unpack(segment, &part, err) < 0 || profile_merge(into, part, &cut, err) < 0)
+        if (unpack(segment, &part, err) < 0)
+            return error_status(err);
+        clip_waits(segment, part, cut.from_ns);
+        if (profile_merge(into, part, &cut, err) < 0)
             return error_status(err);
     }
     return 0;
