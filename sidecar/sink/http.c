@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "sidecar/base/clock.h"
 
@@ -56,12 +57,25 @@ static int bad_pem(const char *path, const char *wanted, struct error *err)
                      wanted);
 }
 
+int http_check_rereadable(const char *path, struct error *err)
+{
+    struct stat about;
+    if (!path || stat(path, &about) < 0 || S_ISREG(about.st_mode))
+        return 0;
+    return error_set(err, EINVAL, "save it in a file, or mount it from a Secret, and name that",
+                     "%s is not a regular file, and it must be read again for each upload", path);
+}
+
 static int check_pem_files(const struct sink_network *network, struct error *err)
 {
     if (network->key_file && !network->cert_file)
         return error_usage(err, "add --client-cert", "--client-key needs a certificate");
     if (!network->ca_file && !network->cert_file)
         return 0;
+    if (http_check_rereadable(network->ca_file, err) < 0 ||
+        http_check_rereadable(network->cert_file, err) < 0 ||
+        http_check_rereadable(network->key_file, err) < 0)
+        return error_status(err);
     auto_done(SSL_CTX_freep) SSL_CTX *tls = SSL_CTX_new(TLS_client_method());
     if (!tls)
         return error_memory(err);

@@ -34,6 +34,9 @@ must_use int http_client_init(struct http_client *client, const struct sink_netw
                               struct error *err);
 void http_client_done(struct http_client *client);
 
+/* Refuses a pipe or the like, which a check would drain. Passes NULL, and a missing file. */
+must_use int http_check_rereadable(const char *path, struct error *err);
+
 /* Fails if `url` needs a CA bundle and there is none. */
 must_use int http_check_trust(const struct http_client *client, const char *url, struct error *err);
 

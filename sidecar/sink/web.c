@@ -23,7 +23,7 @@ static int check_options(const struct sink_options *options, struct error *err)
     const char *method = options->method;
     if (method && strcasecmp(method, "PUT") != 0 && strcasecmp(method, "POST") != 0)
         return error_usage(err, "choose PUT or POST", "'%s' is not a method of upload", method);
-    return 0;
+    return http_check_rereadable(options->token_file, err);
 }
 
 int web_parse(struct sink *sink, const char *url, struct error *err)

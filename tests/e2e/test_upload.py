@@ -3,10 +3,11 @@ import base64
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from support.cli import FLAMECAR, ROOT, environment
+from support.cli import FLAMECAR, ROOT, environment, flamecar
 from support.web import Authority, Proxy, Reply
 
 pytest_plugins = ["support.stores"]
@@ -208,3 +209,11 @@ def test_bad_files_name_the_fix(upload, start_server, tmp_path, option, contents
         (tmp_path / "file").write_text(contents)
     assert message in upload(server.url, option, tmp_path / "file", status=1)
     assert not server.requests
+
+
+@pytest.mark.parametrize("option", ["--ca-file", "--client-cert", "--upload-token-file"])
+def test_a_pipe_is_refused_before_the_recording(start_jvm, closed_port, authority, option):
+    said = flamecar("record", "-d", "1h", "--upload", f"https://{closed_port}/", option,
+                    "/dev/stdin", start_jvm("Idler").pid, status=1,
+                    input=Path(authority.ca).read_text()).stderr
+    assert "/dev/stdin is not a regular file" in said and "profiling" not in said
