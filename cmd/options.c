@@ -18,7 +18,7 @@ enum {
 struct slot {
     const struct option_spec *spec;
     void *value;
-    bool given;
+    bool typed_only, given;
 };
 
 static size_t flatten(const struct option_use *uses, void *args, struct slot *slots)
@@ -26,7 +26,8 @@ static size_t flatten(const struct option_use *uses, void *args, struct slot *sl
     size_t count = 0;
     for (; uses->group; uses++)
         for (const struct option_spec *s = uses->group->specs; s->name && count < MAX_OPTIONS; s++)
-            slots[count++] = (struct slot){s, (char *)args + uses->offset + s->offset, false};
+            slots[count++] = (struct slot){s, (char *)args + uses->offset + s->offset,
+                                           s->letter && strchr(uses->typed_only ?: "", s->letter)};
     return count;
 }
 
@@ -104,7 +105,7 @@ static int set_value(const struct slot *slot, const char *text, struct error *er
 static int set_from_environment(const struct slot *slot, struct error *err)
 {
     char variable[OPTION_VARIABLE_BYTES];
-    const char *text = getenv(option_variable(slot->spec, variable));
+    const char *text = slot->typed_only ? NULL : getenv(option_variable(slot->spec, variable));
     if (!text || !*text)
         return slot->spec->fallback ? set_value(slot, slot->spec->fallback, err) : 0;
     if (slot->spec->type != OPTION_LIST)

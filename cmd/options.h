@@ -39,6 +39,7 @@ struct option_group {
 struct option_use {
     const struct option_group *group;
     size_t offset;
+    const char *typed_only; /* the letters of options whose variables are meant for `serve` */
 };
 
 /* Fills zeroed `args` from the command line, else the environment, else defaults. On failure too,

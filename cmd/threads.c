@@ -205,7 +205,7 @@ static const struct command command = {
     .max_operands = 1,
     .options =
         (const struct option_use[]){
-            {&threads_option_group, 0},
+            {&threads_option_group, 0, .typed_only = "do"},
             {&upload_option_group, AT(upload)},
             {0},
         },

@@ -112,3 +112,11 @@ def test_mistakes_name_the_fix_and_lose_nothing(start, tmp_path):
                                       status=1).stderr
     assert "samples" in flamecar("jfr", "stop", jvm.pid).stdout
     assert_clean(jvm)
+
+
+def test_variables_meant_for_serve_are_not_read(start, tmp_path):
+    jvm, env = start(), {"FLAMECAR_DURATION": "2h", "FLAMECAR_OUTPUT": "pprof"}
+    assert "-d has no effect" not in flamecar("jfr", "start", jvm.pid, env=env).stderr
+    flamecar("jfr", "stop", "-f", tmp_path / "a.jfr", jvm.pid, env=env)
+    assert (tmp_path / "a.jfr").read_bytes().startswith(b"FLR\0")
+    assert "QUEUE%" in flamecar("threads", jvm.pid, env=env).stdout
