@@ -1,6 +1,7 @@
 /* flamecar ls: lists stored captures. */
 #include "cmd/command.h"
 #include "cmd/selection.h"
+#include "cmd/table.h"
 #include "sidecar/base/clock.h"
 #include "sidecar/base/file.h"
 #include "sidecar/base/log.h"
@@ -71,8 +72,8 @@ static void add_field(const json_t *about, const char *name, struct buffer *cell
     buffer_add_text(cell, text ? text : "");
 }
 
-static bool add_row(const struct sink *sink, const struct catalog_capture *capture,
-                    struct text_list *cells)
+static void add_row(const struct sink *sink, const struct catalog_capture *capture,
+                    struct table *table)
 {
     struct buffer row[COLUMNS] = {0};
     char time[CLOCK_TEXT_BYTES], length[TEXT_DURATION_BYTES];
@@ -93,34 +94,22 @@ static bool add_row(const struct sink *sink, const struct catalog_capture *captu
     }
     sink_add_location(sink, capture->files->key, &row[6]);
 
-    bool added = true;
     for (size_t i = 0; i < COLUMNS; i++) {
-        auto_buffer shown = {0};
-        const char *text = row[i].size ? buffer_text(&row[i]) : "-";
-        text_add_printable(&shown, text, strlen(text));
-        added &= !row[i].failed && text_list_add(cells, buffer_text(&shown), shown.size);
+        table_add(table, &row[i]);
         buffer_done(&row[i]);
     }
-    return added;
 }
 
 static void write_table(const struct selection *selection, struct buffer *out)
 {
     static const char *const headings[COLUMNS] = {"TIME",   "LENGTH",  "POD", "REASON",
                                                   "LABELS", "FORMATS", "URL"};
-    auto_done(text_list_done) struct text_list cells = {0};
+    auto_table table = {COLUMNS};
     for (size_t i = 0; i < COLUMNS; i++)
-        out->failed |= !text_list_add(&cells, headings[i], strlen(headings[i]));
+        table_add_text(&table, headings[i]);
     for (size_t i = 0; i < selection->catalog.count; i++)
-        out->failed |= !add_row(selection->sink, &selection->catalog.captures[i], &cells);
-
-    int widths[COLUMNS] = {0};
-    for (size_t i = 0; i < cells.count; i++)
-        if (i % COLUMNS < COLUMNS - 1 && (int)strlen(cells.items[i]) > widths[i % COLUMNS])
-            widths[i % COLUMNS] = (int)strlen(cells.items[i]);
-    for (size_t i = 0; i < cells.count; i++)
-        buffer_printf(out, "%-*s%s", widths[i % COLUMNS], cells.items[i],
-                      i % COLUMNS < COLUMNS - 1 ? "  " : "\n");
+        add_row(selection->sink, &selection->catalog.captures[i], &table);
+    table_write(&table, out);
 }
 
 static int ls(void *untyped, const struct text_list *operands, struct error *err)

@@ -1,7 +1,6 @@
 /* flamecar ps: lists the JVMs that we can see. It neither signals nor connects to them. */
-#include <uniwidth.h>
-
 #include "cmd/command.h"
+#include "cmd/table.h"
 #include "sidecar/base/file.h"
 #include "sidecar/base/log.h"
 #include "sidecar/target/target.h"
@@ -52,37 +51,27 @@ static int find(const char *selector, json_t *jvms, struct error *err)
     return 0;
 }
 
-/* Adds a JVM's cell, or for NULL the heading, and returns its width on a terminal. */
-static int add_cell(const json_t *jvm, const struct column *column, struct buffer *out)
+static void add_cell(const json_t *jvm, const struct column *column, struct table *table)
 {
-    size_t start = out->size;
     const json_t *value =
         json_object_get(jvm, column->key) ?: json_object_get(jvm, column->fallback_key);
+    auto_buffer cell = {0};
     if (json_is_integer(value))
-        buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    else if (value)
-        text_add_printable(out, json_string_value(value), json_string_length(value));
+        buffer_printf(&cell, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else
-        buffer_add_text(out, jvm ? "-" : column->heading);
-    return out->failed ? 0 : u8_width(out->data + start, out->size - start, "UTF-8");
+        buffer_add_text(&cell, json_string_value(value) ?: "");
+    table_add(table, &cell);
 }
 
 static void write_table(const json_t *jvms, struct buffer *out)
 {
-    int widths[COUNT_OF(columns)] = {0};
-    /* The first pass only measures. */
-    for (int pass = 0; pass < 2; pass++) {
-        out->size = 0;
-        for (size_t row = 0; row <= json_array_size(jvms); row++) {
-            for (size_t i = 0; i < COUNT_OF(columns); i++) {
-                int width = add_cell(row ? json_array_get(jvms, row - 1) : NULL, &columns[i], out);
-                widths[i] = width > widths[i] ? width : widths[i];
-                if (i + 1 < COUNT_OF(columns))
-                    buffer_printf(out, "%*s", widths[i] - width + 2, "");
-            }
-            buffer_add_byte(out, '\n');
-        }
-    }
+    auto_table table = {COUNT_OF(columns)};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        table_add_text(&table, columns[i].heading);
+    for (size_t row = 0; row < json_array_size(jvms); row++)
+        for (size_t i = 0; i < COUNT_OF(columns); i++)
+            add_cell(json_array_get(jvms, row), &columns[i], &table);
+    table_write(&table, out);
 }
 
 /* Remedies are long and mostly alike, so only the first is given. */
