@@ -2,7 +2,7 @@
 # checkout, under a name that changes with the recipe and with the target architecture.
 
 DEPS_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/flamecar
-DEPS_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+DEPS_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || :)))
 DEPS_PREFIX := $(DEPS_CACHE)/deps-$(DEPS_ARCH)-$(shell sha256sum <deploy/build-deps | cut -c-12)
 
 DEPS_READY := $(DEPS_PREFIX)/versions
@@ -19,7 +19,7 @@ $(DEPS_READY):
 
 # glibc has the linker warn that a static binary cannot load name service modules or libraries. Ours
 # loads neither (see sidecar/sink/http.c), so it links against a copy without those two warnings.
-$(BUILD)/static/libc.a: $(shell $(CC) -print-file-name=libc.a)
+$(BUILD)/static/libc.a: $(shell $(CC) -print-file-name=libc.a 2>/dev/null || :)
 	@mkdir -p $(@D)
 	$(shell $(CC) -print-prog-name=objcopy) -R .gnu.warning.dlopen -R '.gnu.warning.get[ah]*' $< $@
 
