@@ -90,6 +90,12 @@ static void back_off(struct spool_lane *lane, int status)
                                      (hurried ? FLUSH_MAX_PAUSE_MS : MAX_PAUSE_MS) * NS_PER_MS);
 }
 
+static void set_problem(struct spool_lane *lane, const char *text)
+{
+    snprintf(lane->stats.problem, sizeof lane->stats.problem, "%.*s",
+             (int)sizeof lane->stats.problem - 1, text);
+}
+
 static void attempt(struct spool_lane *lane, struct spool_entry *entry)
 {
     struct spool *spool = lane->spool;
@@ -109,8 +115,7 @@ static void attempt(struct spool_lane *lane, struct spool_entry *entry)
         spool_evict(entry, "its file in the spool is damaged or gone");
         return;
     }
-    snprintf(lane->stats.problem, sizeof lane->stats.problem, "%.*s",
-             status ? (int)sizeof lane->stats.problem - 1 : 0, err.cause);
+    set_problem(lane, status ? err.cause : "");
     lane->stats.failures += status < 0;
     if (status == 0) {
         lane->failures = lane->refusals = 0;
@@ -130,11 +135,27 @@ static void attempt(struct spool_lane *lane, struct spool_entry *entry)
     }
 }
 
+/* The first upload may be the last capture of a dying pod, when it is too late to add a secret. */
+static void check_early(struct spool_lane *lane)
+{
+    struct error err = {0};
+    pthread_mutex_unlock(&lane->spool->lock);
+    bool failed = sink_check(lane->sink, &err) < 0 && !lane->spool->stopping;
+    if (failed) {
+        error_prefix(&err, "--upload is not ready");
+        log_error(&err);
+    }
+    pthread_mutex_lock(&lane->spool->lock);
+    set_problem(lane, failed ? err.cause : "");
+}
+
 void *spool_send(void *untyped)
 {
     struct spool_lane *lane = untyped;
     struct spool *spool = lane->spool;
     pthread_mutex_lock(&spool->lock);
+    if (TAILQ_EMPTY(&lane->entries))
+        check_early(lane);
     while (!spool->stopping) {
         struct spool_entry *entry = choose(lane);
         if (entry && clock_monotonic_ns() >= lane->retry_ns)

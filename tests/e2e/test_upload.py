@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support.cli import FLAMECAR, ROOT, environment, flamecar
+from support.cli import FLAMECAR, ROOT, await_true, environment, flamecar
 from support.web import Authority, Proxy, Reply
 
-pytest_plugins = ["support.stores"]
+pytest_plugins = ["support.service", "support.stores"]
 
 DEFAULT_NAME = r"local/java/20\d\d/\d\d/\d\d/\d{6}Z-[\w.-]+-jvm-on-demand-[0-9a-f]{12}"
 
@@ -217,3 +217,14 @@ def test_a_pipe_is_refused_before_the_recording(start_jvm, closed_port, authorit
                     "/dev/stdin", start_jvm("Idler").pid, status=1,
                     input=Path(authority.ca).read_text()).stderr
     assert "/dev/stdin is not a regular file" in said and "profiling" not in said
+
+
+def test_serve_tells_of_a_missing_secret_before_its_first_capture(start_jvm, serve, start_server,
+                                                                  tmp_path):
+    server, token = start_server(), tmp_path / "token"
+    service = serve("--upload", f"{server.url}/", "--upload-token-file", token,
+                    start_jvm("Idler").pid)
+    service.await_log("--upload is not ready: .*No such file")
+    await_true(lambda: str(token) in service.status()["sinks"][0].get("problem", ""))
+    token.write_text("late")
+    assert service.stop() == 0 and len(server.objects) == 2
