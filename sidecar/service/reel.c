@@ -146,6 +146,10 @@ static int check_past(const struct reel *reel, const struct request *request, st
         return error_set(err, ENODATA, "add the event to the -e of `flamecar serve`",
                          "the history holds only %s",
                          sampling_text(&reel->settings->sampling, kept));
+    if (request->sampling.interval[EVENT_LOCK] &&
+        request->sampling.lock_threshold_ns > reel->settings->sampling.lock_threshold_ns)
+        return error_set(err, ENODATA, "leave it out, or give it to `flamecar serve`",
+                         "--lock-threshold cannot be applied to the past");
     return 0;
 }
 

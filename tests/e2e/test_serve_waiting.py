@@ -26,3 +26,11 @@ def test_a_look_back_has_its_share_of_a_wait_that_began_earlier(start_jvm, serve
         service.flamecar("record", "--last", seconds, "-e", "wall,lock", "-f", path, jvm.pid)
         for event in "wall", "lock":
             assert seconds_blocked(path, event) == pytest.approx(seconds, rel=0.02)
+
+
+def test_a_threshold_that_the_history_lacks_is_refused(start_jvm, serve):
+    jvm = start_jvm("Idler")
+    service = serve("-e", "lock", "--lock-threshold", "5ms", jvm.pid)
+    look_back = ["record", "--last", 1, "-e", "lock", jvm.pid, "--lock-threshold"]
+    service.flamecar(*look_back, "5ms")
+    assert "cannot be applied to the past" in service.flamecar(*look_back, "1s", status=1).stderr
