@@ -43,6 +43,12 @@ def test_the_past_and_the_future_join_with_nothing_counted_twice(start_jvm, serv
     assert both.summary["cpu_ns_sampled"] == pytest.approx(both.summary["cpu_ns_kernel"], abs=1e8)
 
 
+def test_looking_back_does_not_wait_for_the_schedules_duration(start_jvm, serve):
+    jvm = start_jvm("Idler")
+    env = {**serve(jvm.pid).env, "FLAMECAR_DURATION": "1h"}
+    assert "profiling" not in flamecar("record", "--last", 1, jvm.pid, env=env, timeout=30).stderr
+
+
 def test_looking_back_needs_a_service_that_keeps_that_event(start_jvm, serve, tmp_path):
     jvm = start_jvm("Idler")
     alone = flamecar("record", "--last", "1", "--control-dir", tmp_path, jvm.pid, status=1)

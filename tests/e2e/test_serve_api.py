@@ -32,8 +32,9 @@ def spin(start_jvm, serve):
 
 def test_nothing_listens_until_it_is_asked_to(start_jvm, serve):
     def listening(service):
+        worker = service.status()["pid"]
         sockets = subprocess.run(["ss", "-Hltnp"], capture_output=True, text=True).stdout
-        return re.findall(rf"([\d.]+):\d+ .*pid={service.status()['pid']},", sockets)
+        return re.findall(rf"([\d.]+):\d+ .*pid={worker},", sockets)
 
     assert listening(serve(NO_JVM, attached=False)) == []
     assert listening(serve("--listen", 0, NO_JVM, attached=False)) == ["127.0.0.1"]
