@@ -21,6 +21,17 @@ struct slot {
     bool typed_only, given;
 };
 
+static const void *inherited[MAX_OPTIONS];
+static size_t inherited_count;
+
+bool option_is_inherited(const void *value)
+{
+    for (size_t i = 0; i < inherited_count; i++)
+        if (inherited[i] == value)
+            return true;
+    return false;
+}
+
 static size_t flatten(const struct option_use *uses, void *args, struct slot *slots)
 {
     size_t count = 0;
@@ -108,6 +119,7 @@ static int set_from_environment(const struct slot *slot, struct error *err)
     const char *text = slot->typed_only ? NULL : getenv(option_variable(slot->spec, variable));
     if (!text || !*text)
         return slot->spec->fallback ? set_value(slot, slot->spec->fallback, err) : 0;
+    inherited[inherited_count++] = slot->value;
     if (slot->spec->type != OPTION_LIST)
         return set_value(slot, text, err) < 0 ? error_wrap(err, "%s", variable) : 0;
     while (*(text += strspn(text, "\r\n"))) {
@@ -167,6 +179,7 @@ int options_parse(const struct option_use *uses, int argc, char **argv, void *ar
     bool in_order = false;
     for (const struct option_use *use = uses; use->group; use++)
         in_order |= use->group->precedes_operands;
+    inherited_count = 0;
     int status = parse_flags(slots, count, in_order, argc, argv, err);
     for (size_t i = 0; i < count && status == 0; i++)
         if (!slots[i].given)

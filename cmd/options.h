@@ -48,6 +48,10 @@ must_use int options_parse(const struct option_use *uses, int argc, char **argv,
                            struct text_list *operands, struct error *err);
 void options_done(const struct option_use *uses, void *args);
 
+/* Whether the last options_parse filled this field from a variable. In a sidecar, variables are set
+ * for `serve`, so what is typed with another command should outweigh them. */
+bool option_is_inherited(const void *value);
+
 /* Writes FLAMECAR_NAME and returns `out`. */
 #define OPTION_VARIABLE_BYTES 64
 const char *option_variable(const struct option_spec *spec, char out[static OPTION_VARIABLE_BYTES]);

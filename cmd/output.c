@@ -62,8 +62,14 @@ static struct destination destination_at(const struct output_options *options, s
 {
     if (position == (options->files.count ?: 1))
         return (struct destination){options->summary, "json"};
-    return (struct destination){options->files.count ? options->files.items[position] : "-",
-                                options->format};
+    if (!options->files.count)
+        return (struct destination){"-", options->format};
+    const char *path = options->files.items[position];
+    struct format_choice choice;
+    struct error unknown;
+    bool by_extension = option_is_inherited(&options->format) && strchr(basename(path), '.') &&
+                        format_choose(NULL, path, &choice, &unknown) == 0;
+    return (struct destination){path, by_extension ? NULL : options->format};
 }
 
 static int check(const struct output_options *options, bool diff, struct error *err)

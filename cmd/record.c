@@ -80,11 +80,7 @@ static int record(void *untyped, const struct text_list *operands, struct error 
         .last_ns = args->last_ns,
         .duration_ns = args->duration_ns || args->last_ns ? args->duration_ns : DEFAULT_DURATION_NS,
     };
-    /* In a sidecar, that variable is there for the schedule: --last should not wait for it. */
-    const char *inherited = getenv("FLAMECAR_DURATION");
-    uint64_t inherited_ns;
-    if (args->last_ns && inherited && text_to_duration(inherited, NS_PER_S, &inherited_ns) &&
-        inherited_ns == args->duration_ns)
+    if (args->last_ns && option_is_inherited(&args->duration_ns))
         request.duration_ns = 0;
 
     auto_reply reply = {0};

@@ -87,3 +87,10 @@ def test_options_come_from_variables_unless_given(spin):
     assert "[main tid=" in flamecar("record", "-d", "300ms", spin.pid, env=env).stdout
     assert "FLAMECAR_INTERVAL" in flamecar("record", os.getpid(), status=2,
                                            env={"FLAMECAR_INTERVAL": "x"}).stderr
+
+
+def test_a_typed_extension_outweighs_an_inherited_format(spin, tmp_path):
+    flamecar("record", "-d", "200ms", "-f", tmp_path / "a.html", "-f", tmp_path / "b", spin.pid,
+             env={"FLAMECAR_OUTPUT": "jfr"})
+    assert (tmp_path / "a.html").read_text().lower().startswith("<!doctype html")
+    assert (tmp_path / "b").read_bytes().startswith(b"FLR")
