@@ -101,7 +101,7 @@ def test_every_collector(jdk, start_jvm):
     collectors = collector_flags(jdk)
     assert len(collectors) >= 4
     for flags in collectors:
-        jvm = start_jvm("Ladder", jdk=jdk, flags=[*flags, "-Xmx48m"])
+        jvm = start_jvm("Ladder", jdk=jdk, flags=[*flags, "-Xmx96m"])
         result = capture(jvm, 1.5, "-i", "1ms", "-t", tell="go")
         jvm.process.kill()
         assert_ladder_is_whole(result)
