@@ -58,3 +58,6 @@ struct guesses *trail_open_fork(struct walk *w, enum arrival arrival);
 /* Goes back to the nearest untried guess. With none left, the stack ends before the first
  * unconfirmed one. */
 bool trail_next_guess(struct walk *w);
+
+/* Checks the cache hits from number `first` on, and evicts those that are stale. */
+bool trail_hits_hold(const struct walk *w, unsigned first);

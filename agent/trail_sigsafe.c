@@ -62,6 +62,9 @@ bool trail_next_guess(struct walk *w)
         struct fork *fork = &w->forks[w->fork_count - 1];
         if (w->at.depth >= fork->progress.depth + FRAMES_THAT_CONFIRM || w->out_of_room)
             break;
+        /* The guess may have been right, and a stale frame size have led on from it. */
+        if (!trail_hits_hold(w, fork->progress.hits) && fork->next)
+            fork->next--;
         w->at = fork->progress;
         if (fork->next < fork->guesses.count) {
             w->frame = fork->guesses.frames[fork->next++];
@@ -70,4 +73,16 @@ bool trail_next_guess(struct walk *w)
         }
     }
     return false;
+}
+
+bool trail_hits_hold(const struct walk *w, unsigned first)
+{
+    bool all = true;
+    for (unsigned i = first; i < w->at.hits; i++) {
+        if (!site_holds(w->hits[i])) {
+            site_evict(w->hits[i]);
+            all = false;
+        }
+    }
+    return all;
 }

@@ -64,18 +64,6 @@ static enum wire_end follow_frames(struct walk *w)
     return WIRE_END_LOST_JAVA;
 }
 
-static bool hits_hold(const struct walk *w)
-{
-    bool all = true;
-    for (unsigned i = 0; i < w->at.hits; i++) {
-        if (!site_holds(w->hits[i])) {
-            site_evict(w->hits[i]);
-            all = false;
-        }
-    }
-    return all;
-}
-
 /* Puts an id in its place, or cuts the stack there. */
 static void fill_in(struct walk *w, unsigned word, uint32_t id)
 {
@@ -109,7 +97,7 @@ static enum wire_end walk(struct walk *w)
 {
     w->out_of_room = w->careful = false;
     enum wire_end end = follow_frames(w);
-    if (!hits_hold(w)) {
+    if (!trail_hits_hold(w, 0)) {
         w->careful = true;
         end = follow_frames(w);
     }

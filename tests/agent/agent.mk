@@ -26,8 +26,9 @@ old-glibc: $(AGENT) ## load the agent under glibc 2.17, from conda-forge
 	LOADER=loader-old $(PYTEST) tests/e2e/test_agent.py -k another_c_library
 
 SOAK_SECONDS ?= 600
-soak: jdks all workloads ## profile class unloading at 1 ms for ten CPU minutes on each JDK
-	JDKS='$(or $(JDKS),8 11 17 21 25)' SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) -s \
-		tests/e2e/test_walker.py -k unloading
+soak: $(addprefix soak-,$(or $(JDKS),8 11 17 21 25)) ## profile class unloading for ten minutes on each JDK
+
+soak-%: jdks all workloads
+	JDKS=$* SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) -s tests/e2e/test_walker.py -k unloading
 
 $(BUILD)/tests/unit/ring_test: $(BUILD)/agent/ring_sigsafe.o

@@ -3,13 +3,14 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
 from support.capture import Recording, await_cpu, capture, wrong_copies, wrong_ladders
 from support.cli import ROOT
 
-SOAK_S = float(os.environ.get("SOAK_SECONDS", 6))
+SOAK_S = float(os.environ.get("SOAK_SECONDS", 0))
 COLLECTORS = ["Serial", "Parallel", "ConcMarkSweep", "G1", "Shenandoah", "Z"]
 NO_INLINING = ["-XX:CompileCommand=quiet"] + [
     f"-XX:CompileCommand=dontinline,Split::{name}" for name in ("sixty", "thirty", "ten")]
@@ -168,13 +169,17 @@ def test_overflowing_stacks_are_marked_too_deep_and_the_jvm_lives(jdk, start_jvm
 def test_unloading_in_a_small_code_cache_never_misnames_a_frame(jdk, start_jvm):
     """`make soak` runs this for ten minutes."""
     jvm = start_jvm("Unloading", jdk=jdk, flags=["-XX:ReservedCodeCacheSize=3m"])
-    result = capture(jvm, SOAK_S, "-i", "1ms")
+    recording = Recording(jvm, "-i", "1ms")
+    await_cpu(jvm.pid, 6)
+    time.sleep(SOAK_S)
+    result = recording.finish(interrupt=jvm.alive())
+    assert jvm.alive() and result.summary["dropped"] == 0, jvm.output()
     copies = {m for stack in result.stacks for m in re.findall(r"Copy\d+", stack[-1])}
     print(jdk, len(copies), "copies", result.summary)
     assert len(copies) > 20
     assert not wrong_copies(result)
-    assert result.weight("[unknown method]") == 0
-    assert result.summary["broken"] <= 2 + result.summary["samples"] // 100
+    assert result.weight("[unknown method]") == result.weight("[profile full]") == 0
+    assert result.summary["broken"] <= 5 + result.summary["samples"] // 200
 
 
 def test_a_killed_jvm_leaves_its_samples_with_native_names(jdk, start_jvm):
