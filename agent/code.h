@@ -39,6 +39,9 @@ static inline bool code_in_interpreter(uintptr_t pc)
     return range_has(vm.interpreter, pc);
 }
 
+/* Starts fetching what code_find and the instructions round `pc` will need. */
+void code_prefetch(uintptr_t pc);
+
 bool code_find(uintptr_t pc, struct blob *ret_blob);
 bool code_is_nmethod(uintptr_t blob);
 
@@ -50,6 +53,9 @@ struct nmethod_entries code_entries(const struct blob *blob);
 
 /* The wrappers of native methods and intrinsics have no debug information. */
 bool code_is_wrapper(const struct blob *blob);
+
+/* Starts fetching what code_debug_point, and then decoding its scopes, will need. */
+void code_prefetch_debug_points(const struct blob *blob);
 
 /* The first debug point at or after `pc`. */
 struct debug_point code_debug_point(const struct blob *blob, uintptr_t pc);

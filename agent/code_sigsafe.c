@@ -71,6 +71,16 @@ static uintptr_t find_block(const struct code_heap *heap, uintptr_t pc)
     return 0;
 }
 
+void code_prefetch(uintptr_t pc)
+{
+    __builtin_prefetch((const void *)pc);
+    __builtin_prefetch((const void *)(pc - 32));
+    for (const struct code_heap *heap = vm.heaps; heap < vm.heaps + vm.heap_count; heap++)
+        if (range_has(heap->reserved, pc))
+            __builtin_prefetch((const void *)(heap->segment_map + ((pc - heap->reserved.begin) >>
+                                                                   heap->segment_shift)));
+}
+
 bool code_find(uintptr_t pc, struct blob *ret_blob)
 {
     uintptr_t block = 0;
@@ -111,6 +121,20 @@ struct nmethod_entries code_entries(const struct blob *blob)
 bool code_is_wrapper(const struct blob *blob)
 {
     return peek32(blob->start + vm.nmethod.pcs) == peek32(blob->start + vm.nmethod.pcs_end);
+}
+
+void code_prefetch_debug_points(const struct blob *blob)
+{
+    enum {
+        PLACES = 24
+    };
+    uint32_t begin = peek32(blob->start + vm.nmethod.pcs);
+    uint32_t step = (peek32(blob->start + vm.nmethod.pcs_end) - begin) / PLACES;
+    uintptr_t table = debug_data(blob->start) + begin;
+    for (uintptr_t i = 0; i < PLACES; i++)
+        __builtin_prefetch((const void *)(table + i * step));
+    __builtin_prefetch((const void *)code_scopes(blob));
+    __builtin_prefetch((const void *)code_metadata(blob));
 }
 
 struct debug_point code_debug_point(const struct blob *blob, uintptr_t pc)

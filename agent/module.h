@@ -4,6 +4,9 @@
 
 #include "agent/arch.h"
 
+/* Starts fetching what module_find will need. */
+void module_prefetch(void);
+
 /* Copies out the module that holds `pc`, if it is still the one that the sidecar saw. */
 bool module_find(uintptr_t pc, struct wire_module *ret_module);
 

@@ -8,15 +8,21 @@ union rule {
     struct wire_unwind_row row;
 };
 
+/* A JVM has some twenty modules. Which list is in use is not known until its own line arrives. */
+void module_prefetch(void)
+{
+    for (size_t at = 0; at < 24 * sizeof(struct wire_module); at += 64) {
+        __builtin_prefetch((const char *)&session.shared->lists[0] + at);
+        __builtin_prefetch((const char *)&session.shared->lists[1] + at);
+    }
+}
+
 bool module_find(uintptr_t pc, struct wire_module *ret_module)
 {
     const struct wire_shared *shared = session.shared;
     const volatile struct wire_module_list *list =
         &shared->lists[__atomic_load_n(&shared->active_list, __ATOMIC_ACQUIRE) % 2];
     uint32_t low = 0, high = list->count % (WIRE_MAX_MODULES + 1);
-    /* A JVM has some twenty modules: fetch them together rather than probe by probe. */
-    for (uint32_t i = 0; i < high && i < 32; i++)
-        __builtin_prefetch((const void *)&list->modules[i]);
     while (low < high) {
         uint32_t middle = (low + high) / 2;
         if (pc < list->modules[middle].start) {
@@ -34,20 +40,26 @@ bool module_find(uintptr_t pc, struct wire_module *ret_module)
     return false;
 }
 
+static uintptr_t row_at(const struct wire_module *module, uintptr_t number)
+{
+    return (uintptr_t)session.shared + wire_rows_offset(session.ring_bytes) +
+           (module->first_row + number) * sizeof(struct wire_unwind_row);
+}
+
+static uintptr_t bucket_of(const struct wire_module *module, uint32_t address)
+{
+    return row_at(module, module->row_count) + (address >> WIRE_BUCKET_SHIFT) * sizeof(uint32_t);
+}
+
 /* Reads are guarded, so the numbers in `module` need not be true. */
 static struct wire_unwind_row search(const struct wire_module *module, uint32_t address)
 {
-    const uintptr_t row_bytes = sizeof(struct wire_unwind_row);
-    uintptr_t rows = (uintptr_t)session.shared + wire_rows_offset(session.ring_bytes) +
-                     module->first_row * row_bytes;
-    uintptr_t bucket = address >> WIRE_BUCKET_SHIFT, index = rows + module->row_count * row_bytes;
     union rule rule = {0};
-    if (bucket + 1 < module->bucket_count) {
-        uintptr_t low = peek32(index + bucket * sizeof(uint32_t));
-        uintptr_t count =
-            (peek32(index + (bucket + 1) * sizeof(uint32_t)) - low) % (2 << WIRE_BUCKET_SHIFT);
-        low += search_below(rows + low * row_bytes, row_bytes, count, (int32_t)(address + 1));
-        rule.word = low ? peek(rows + (low - 1) * row_bytes) : 0;
+    if ((address >> WIRE_BUCKET_SHIFT) + 1 < module->bucket_count) {
+        uintptr_t bucket = bucket_of(module, address), low = peek32(bucket);
+        uintptr_t count = (peek32(bucket + sizeof(uint32_t)) - low) % (2 << WIRE_BUCKET_SHIFT);
+        low += search_below(row_at(module, low), sizeof rule.row, count, (int32_t)(address + 1));
+        rule.word = low ? peek(row_at(module, low - 1)) : 0;
     }
     return rule.row;
 }
@@ -68,6 +80,7 @@ void module_scout(const struct wire_module *module, struct frame frame)
         MAX_FRAMES = 32,
         MAX_STEP_BYTES = 64 << 10
     };
+    __builtin_prefetch((const void *)bucket_of(module, (uint32_t)rule_key(module, frame.pc)));
     for (unsigned i = 0; i < MAX_FRAMES && frame.fp - frame.sp < MAX_STEP_BYTES; i++) {
         frame = arch_caller_by_fp(frame.fp);
         if (frame.pc < module->start || frame.pc >= module->end)

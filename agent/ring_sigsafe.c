@@ -31,8 +31,11 @@ void ring_wake(enum wire_wake why)
 
 void ring_prefetch(void)
 {
+    uint64_t last_head = __atomic_load_n(&session.last_head, __ATOMIC_RELAXED);
     __builtin_prefetch(&session.shared->head, 1);
     __builtin_prefetch(&session.shared->tail);
+    __builtin_prefetch(ring_at(last_head), 1);
+    __builtin_prefetch(ring_at(last_head + 128), 1);
 }
 
 bool ring_reserve(uint32_t payload_bytes, struct ring_slot *ret_slot)
@@ -56,6 +59,7 @@ bool ring_reserve(uint32_t payload_bytes, struct ring_slot *ret_slot)
         if (!__atomic_compare_exchange_n(&shared->head, &head, next, false, __ATOMIC_RELAXED,
                                          __ATOMIC_RELAXED))
             continue;
+        __atomic_store_n(&session.last_head, next, __ATOMIC_RELAXED);
         if (padding)
             ring_commit(&(struct ring_slot){.position = head,
                                             .payload_bytes = padding - wire_record_bytes(0)},

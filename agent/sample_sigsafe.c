@@ -77,6 +77,8 @@ void sample_on_timer(int signal, siginfo_t *info, void *context)
     if (info->si_code != SI_TIMER || slot >= WIRE_MAX_THREADS)
         return;
     __builtin_prefetch(&threads[slot]);
+    __builtin_prefetch(&session);
+    __builtin_prefetch(&lane_losses, 1);
     fetch_own_code();
     /* The kernel looks at CPU timers once a tick, and counts the expiries in between. */
     uint64_t weight_ns = __atomic_load_n(&threads[slot].interval_ns, __ATOMIC_RELAXED) *

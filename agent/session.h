@@ -21,6 +21,7 @@ struct session {
     struct wire_shared *shared;
     struct caches *caches;
     uint32_t ring_bytes, nonce;
+    uint64_t last_head; /* roughly where the next record goes, without a look at the block */
     uint32_t last_id;
     int socket;
     uint64_t cpu_interval_ns;

@@ -128,6 +128,28 @@ enum wire_end step_interpreted(struct walk *w)
     return trail_move(w, arch_interpreted_caller(fp), BY_JAVA_RETURN);
 }
 
+/* Each frame's size comes from the cache, so the walk would wait for one cache miss after another.
+ * Instead, whatever looks like a return address in the rest of this page is fetched at once. */
+static void scout(struct walk *w, uintptr_t sp)
+{
+    enum {
+        PAGE_BYTES = 4096,
+        BATCH = 64
+    };
+    const struct range code = vm.code;
+    w->scouted = (sp | (PAGE_BYTES - 1)) + 1;
+    while (sp < w->scouted) {
+        uintptr_t found[BATCH + 1];
+        unsigned count = 0;
+        for (unsigned i = 0; i < BATCH && sp < w->scouted; i++, sp += WORD) {
+            found[count] = peek(sp);
+            count += range_has(code, found[count]);
+        }
+        while (count)
+            __builtin_prefetch(cache_ways(site_cache(), found[--count] - code.begin));
+    }
+}
+
 /* Compiled code at a call that HotSpot itself can walk through. */
 static enum wire_end step_at_call(struct walk *w, const struct blob *blob, struct debug_point point)
 {
@@ -158,6 +180,9 @@ enum wire_end step_compiled(struct walk *w, const struct blob *blob)
     uintptr_t pc = w->frame.pc;
     if (!interrupted && !code_is_wrapper(blob))
         pc = code_original_pc(blob, pc, w->frame.sp);
+    code_prefetch_debug_points(blob);
+    if (interrupted)
+        scout(w, w->frame.sp);
     struct debug_point point = code_debug_point(blob, pc);
     if (trusted)
         return point.pc == pc ? step_at_call(w, blob, point) : WIRE_END_LOST_JAVA;
@@ -188,28 +213,6 @@ enum wire_end step_stub(struct walk *w, const struct blob *blob)
     arch_guess_stub(blob, w->frame, interrupted ? w->context : NULL,
                     trail_open_fork(w, blob->kind == BLOB_SAFEPOINT ? BY_POLL : BY_STUB_RETURN));
     return WIRE_END_LOST_JAVA;
-}
-
-/* Each frame's size comes from the cache, so the walk would wait for one cache miss after another.
- * Instead, whatever looks like a return address in the rest of this page is fetched at once. */
-static void scout(struct walk *w, uintptr_t sp)
-{
-    enum {
-        PAGE_BYTES = 4096,
-        BATCH = 64
-    };
-    const struct range code = vm.code;
-    w->scouted = (sp | (PAGE_BYTES - 1)) + 1;
-    while (sp < w->scouted) {
-        uintptr_t found[BATCH + 1];
-        unsigned count = 0;
-        for (unsigned i = 0; i < BATCH && sp < w->scouted; i++, sp += WORD) {
-            found[count] = peek(sp);
-            count += range_has(code, found[count]);
-        }
-        while (count)
-            __builtin_prefetch(cache_ways(site_cache(), found[--count] - code.begin));
-    }
 }
 
 bool step_cached(struct walk *w, unsigned room)

@@ -3,6 +3,8 @@
  * and new site, all at once, so that their cache misses overlap. */
 #include "agent/walk.h"
 
+#include "agent/module.h"
+
 #include "agent/anchor.h"
 #include "agent/frozen.h"
 #include "agent/step.h"
@@ -104,8 +106,26 @@ static enum wire_end walk(struct walk *w)
     return fill_in_all(w) ? end : WIRE_END_LOST_JAVA;
 }
 
+/* The first frame takes a chain of cache misses. What the walk will need later arrives meanwhile.
+ */
+static void fetch_ahead(struct frame top)
+{
+    enum {
+        JAVA_STACK_BYTES = 4 << 10,
+        NATIVE_STACK_BYTES = 1 << 10
+    };
+    bool in_java = code_contains(top.pc);
+    if (in_java)
+        code_prefetch(top.pc);
+    else
+        module_prefetch();
+    for (uintptr_t at = 0; at < (in_java ? JAVA_STACK_BYTES : NATIVE_STACK_BYTES); at += 64)
+        __builtin_prefetch((const void *)(top.sp + at));
+}
+
 enum wire_end walk_interrupted(struct walk *w, const ucontext_t *context)
 {
+    fetch_ahead(arch_interrupted_frame(context));
     w->context = context;
     w->still = (struct still){0};
     return walk(w);
