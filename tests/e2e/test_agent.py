@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support.capture import Recording, await_cpu, capture, timers
+from support.capture import Recording, await_cpu, capture, task_files, timers
 from support.cli import BUILD, FLAMECAR, ROOT, await_true, environment, flamecar
 
 AGENT = BUILD / "agent/libflamecar.so"
@@ -14,7 +14,7 @@ AGENT = BUILD / "agent/libflamecar.so"
 
 def footprint(pid):
     proc = Path(f"/proc/{pid}")
-    names = [(task / "comm").read_text() for task in (proc / "task").iterdir()]
+    names = task_files(pid, "comm")
     return {"timers": timers(pid), "threads": names.count("flamecar\n"),
             "descriptors": len(list((proc / "fd").iterdir())),
             "shared": (proc / "maps").read_text().count("memfd:flamecar")}

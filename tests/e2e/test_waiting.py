@@ -5,11 +5,10 @@ import shutil
 import subprocess
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from support.capture import Recording, capture, timers, wrong_ladders
+from support.capture import Recording, capture, task_files, timers, wrong_ladders
 from support.cli import BUILD, flamecar
 from support.jvm import JDKS, Jdk
 
@@ -35,7 +34,7 @@ def total(shares, *frames):
 
 def switches(pid, prefix):
     """How often the threads with this name have been woken or preempted."""
-    texts = [task.read_text() for task in Path(f"/proc/{pid}/task").glob("*/status")]
+    texts = task_files(pid, "status")
     return [re.findall(r"ctxt_switches:\s*(\d+)", t) for t in texts if f"Name:\t{prefix}" in t]
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,15 @@ from support.cli import await_true, stacks, start_flamecar
 def timers(pid):
     """How many POSIX timers a process holds."""
     return Path(f"/proc/{pid}/timers").read_text().count("ID:")
+
+
+def task_files(pid, name):
+    """The text of this file for each thread, leaving out those that end meanwhile."""
+    texts = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            texts.append((task / name).read_text())
+    return texts
 
 
 def process_fields(pid):
