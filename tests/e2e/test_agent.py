@@ -100,6 +100,7 @@ def test_another_version_respects_the_owner_and_then_takes_over(start_jvm, tmp_p
 def test_many_sessions_leave_nothing_behind(start_jvm):
     jvm = start_jvm("Waiting", 20)
     flamecar("record", "-d", "10ms", jvm.pid)
+    await_true(lambda: footprint(jvm.pid)["threads"] == 0, what="the agent to stop")
     before = footprint(jvm.pid)
     for _ in range(int(os.environ.get("SESSIONS", 30))):
         flamecar("record", "-d", "10ms", "-e", "cpu,wall,lock", jvm.pid)
